@@ -11,6 +11,7 @@ from pathlib import Path
 from plangate.store.tables import DeliveryRow, RequestRow
 from tests.support import estate
 from tests.support.infra import gate
+from tests.support.processes import family
 
 REPOSITORIES = 100
 DELIVERIES = 10_000
@@ -22,13 +23,8 @@ SAMPLES = 10
 
 def _megabytes(process):
     """Of the server with its workers and git, shared pages counted once."""
-    parents, total = {}, 0
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            parents[int(path.parent.name)] = int(path.read_text().rpartition(")")[2].split()[1])
-    family = [process.pid]
-    for pid in family:
-        family += [child for child, parent in parents.items() if parent == pid]
+    total = 0
+    for pid in family(process.pid):
         with suppress(OSError, TypeError):
             total += int(re.search(r"Pss: +(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())[1])
     return round(total * 1024 / 1e6)

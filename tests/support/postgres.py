@@ -5,10 +5,11 @@ import shutil
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support import tools
+from tests.support.processes import family
 from tests.support.world import reserve_port
 
 
@@ -50,14 +51,10 @@ class Postgres:
 
     def fill_disk(self):
         """Until its next start, the server can write no file. Only Linux can do this."""
-        main = Path(self._folder, "postmaster.pid").read_text().split()[0]
-        parents = {}
-        for path in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError):
-                parents[path.parent.name] = path.read_text().rpartition(")")[2].split()[1]
-        for pid in [main, *(pid for pid, parent in parents.items() if parent == main)]:
+        main = int(Path(self._folder, "postmaster.pid").read_text().split()[0])
+        for pid in family(main):
             # A connection's process may have ended meanwhile.
-            command = ["prlimit", "--pid", pid, "--fsize=0"]
+            command = ["prlimit", "--pid", str(pid), "--fsize=0"]
             subprocess.run(command, check=pid == main, capture_output=True, **self._as)
 
     def drop_database(self, url):

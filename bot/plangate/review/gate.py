@@ -18,8 +18,9 @@ from plangate.review.check import (
     notes,
     paragraphs,
     people,
+    stalled,
 )
-from plangate.review.markdown import clip, fence, plural, text
+from plangate.review.markdown import clip, plural, text
 from plangate.review.obstacles import CHANGES_BYTES, Section, describe
 from plangate.review.output import MAX_ANNOTATIONS, MAX_TITLE_BYTES, Annotation, Output
 from plangate.review.phrases import change_line, tally
@@ -63,14 +64,7 @@ def group_check(verdict: Verdict, commit: str) -> Check:
 
 
 def broken_gate(commit: str, error: str) -> Check:
-    summary = paragraphs(
-        "plangate could not judge this commit, so the gate stays shut. It keeps trying, "
-        "and **Re-plan** tries at "
-        "once. If this lasts, tell whoever runs plangate.",
-        fence(clip(error, 4000)),
-    )
-    output = Output(title="plangate could not judge this commit", summary=summary)
-    return Check(conclusion="failure", output=output, offer=Offer(commit=commit), buttons=(REPLAN,))
+    return stalled("plangate could not judge this commit", commit, error, REPLAN)
 
 
 def settings_annotations(error: SettingsError | None) -> list[Annotation]:

@@ -1,5 +1,7 @@
 """Following the default branch."""
 
+from collections.abc import Mapping
+
 from plangate.policy.release import is_due
 from plangate.review import following
 from plangate.server import checks, drift
@@ -9,6 +11,7 @@ from plangate.server.pulls import commands
 from plangate.server.pulls.known import is_gated, read_pull, remember
 from plangate.server.releases import ledger
 from plangate.server.sweep import SWEEP_SECONDS as SWEEP_SECONDS
+from plangate.source.root import Root
 from plangate.store.notes import NoteRow, units_unseen
 from plangate.store.queue import parked
 from plangate.store.records import Records
@@ -65,22 +68,24 @@ async def _adopt_units(visit: Visit, followed: str) -> None:
     async with visit.records() as records:
         if not await records.find(NoteRow, units_unseen(records.repository_id)):
             return
-    roots = (await visit.survey(followed)).roots
+    units = {name: root for name, root in (await visit.survey(followed)).roots.items() if root.terragrunt}
     async with visit.records() as records:
-        for name, row in (await records.roots([name for name in roots if roots[name].terragrunt])).items():
-            if row.commit is None and not row.epoch:
-                row.commit, row.inputs = followed, roots[name].inputs
-        records.audit(visit.subject, "adopt", None, commit=followed)
+        await _adopt(records, visit.subject, followed, units)
+
+
+async def _adopt(records: Records, subject: Subject, commit: str, roots: Mapping[str, Root]) -> None:
+    """Takes those that plangate has no history of as applied at this commit."""
+    for name, row in (await records.roots(roots)).items():
+        if row.commit is None and not row.epoch:
+            row.commit, row.inputs = commit, roots[name].inputs
+    records.audit(subject, "adopt", None, commit=commit)
 
 
 async def _follow(records: Records, visit: Visit, tip: str, survey: Survey) -> None:
     repository = await records.repository()
     if repository.tip is None:
-        for name, row in (await records.roots(survey.roots)).items():
-            if not row.epoch:
-                row.commit, row.inputs = tip, survey.roots[name].inputs
+        await _adopt(records, visit.subject, tip, survey.roots)
         repository.comments_read_at = records.now
-        records.audit(visit.subject, "adopt", None, commit=tip)
     if note := await records.find(NoteRow, units_unseen(records.repository_id)):
         await records.session.delete(note)
     standings = await records.standings()
