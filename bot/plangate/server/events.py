@@ -176,7 +176,7 @@ async def store(db: Database, arrivals: Sequence[Arrival]) -> list[list[Subject]
             if event.repository and event.installation
         }
         # Before any request is stored, since a pass takes its locks in that order.
-        due = set(await db.know_repositories(session, places))
+        due = await db.know_repositories(session, places)
         made_due: list[list[Subject]] = []
         for arrival in arrivals:
             event, subjects = arrival.event, []
@@ -184,8 +184,8 @@ async def store(db: Database, arrivals: Sequence[Arrival]) -> list[list[Subject]
                 new.remove(arrival.id)
                 subjects = await HANDLERS[arrival.name](Delivery(event, event.repository, db, session))
             made_due.append(subjects)
-            due.update(subjects)
-        await db.mark_due(session, due, urgent=True)
-    if due:
+            due += subjects
+        ready = await db.mark_due(session, due, urgent=True)
+    if ready:
         db.stirred.set()
     return made_due

@@ -30,8 +30,7 @@ _LEVELS = ("debug", "info", "warning", "error")
 @contextmanager
 def about(**fields: object) -> Iterator[None]:
     """Adds these to every line that is logged inside, also by the tasks and threads started there."""
-    known = {name: value for name, value in fields.items() if value is not None}
-    token = _context.set({**_context.get({}), **known})
+    token = _context.set({**_context.get({}), **fields})
     try:
         yield
     finally:
@@ -65,8 +64,10 @@ class Lines(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        level, message, context = record.levelname.lower(), redact(record.getMessage()), _context.get({})
-        context = {name: redact(v) if isinstance(v, str) else v for name, v in context.items()}
+        level, message = record.levelname.lower(), redact(record.getMessage())
+        # Those of one line alone come as `extra={"fields": ...}`.
+        fields = {**_context.get({}), **getattr(record, "fields", {})}
+        context = {k: redact(v) if isinstance(v, str) else v for k, v in fields.items() if v is not None}
         trace = redact(self.formatException(record.exc_info)) if record.exc_info else ""
         if self._as_json:
             line = {"time": time, "level": level, "logger": record.name, "message": message, **context}

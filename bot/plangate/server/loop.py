@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from plangate.github.client import GitHubError
@@ -21,9 +21,6 @@ log = logging.getLogger(__name__)
 MOST_PASSES = 16
 # For timers, and for work that another replica marked.
 POLL_SECONDS = 1
-# In a storm of webhooks, each commit stirs the loop for subjects that are resting.
-_LOOKS_BEFORE_SLOWING = 10
-_SLOW_SECONDS = 0.05
 FAILURES_BEFORE_TELLING = 3
 LONGEST_BACKOFF_SECONDS = 300
 _MOST_DOUBLINGS = 16
@@ -55,7 +52,7 @@ class Loop:
             await asyncio.gather(*map(self._bot.queue.give_back, unfinished.values()), return_exceptions=True)
 
     async def _look_for_work(self) -> None:
-        stirred, in_vain = self._bot.db.stirred, 0
+        stirred = self._bot.db.stirred
         while not self._stopping:
             stirred.clear()
             leases = []
@@ -69,13 +66,8 @@ class Loop:
                     task = asyncio.create_task(self._hold(lease))
                     task.add_done_callback(self._done)
                 self._passes[task] = lease
-            in_vain = 0 if leases else in_vain + 1
-            if in_vain >= _LOOKS_BEFORE_SLOWING:
-                await asyncio.sleep(_SLOW_SECONDS)
-            try:
+            with suppress(TimeoutError):
                 await asyncio.wait_for(stirred.wait(), POLL_SECONDS)
-            except TimeoutError:
-                in_vain = 0
 
     def _done(self, task: asyncio.Task[None]) -> None:
         del self._passes[task]

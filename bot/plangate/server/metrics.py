@@ -1,6 +1,7 @@
 """Prometheus metrics. No label names a repository, and none takes its value from a stranger."""
 
 from collections import Counter as Tally
+from functools import cache
 
 import aiohttp
 from aiohttp import web
@@ -26,15 +27,27 @@ _RELEASES = Gauge("plangate_releases", "Active and held releases.", ["stage"])
 _LOCKS = Gauge("plangate_locks", "Roots that a pull request has locked.")
 
 
+def answered(route: str, status: int, seconds: float) -> None:
+    requests, times = _series(route, status)
+    requests.inc()
+    times.observe(seconds)
+
+
+@cache
+def _series(route: str, status: int) -> tuple[Counter, Histogram]:
+    """Finding them by their labels takes longer than counting does."""
+    return REQUESTS.labels(route, status), REQUEST_SECONDS.labels(route)
+
+
 def github_tracing() -> aiohttp.TraceConfig:
-    async def answered(_session: object, _context: object, ended: aiohttp.TraceRequestEndParams) -> None:
-        _GITHUB.labels(ended.method, ended.response.status).inc()
+    async def ended(_session: object, _context: object, end: aiohttp.TraceRequestEndParams) -> None:
+        _GITHUB.labels(end.method, end.response.status).inc()
 
     async def lost(_session: object, _context: object, failed: aiohttp.TraceRequestExceptionParams) -> None:
         _GITHUB.labels(failed.method, "none").inc()
 
     tracing = aiohttp.TraceConfig()
-    tracing.on_request_end.append(answered)
+    tracing.on_request_end.append(ended)
     tracing.on_request_exception.append(lost)
     return tracing
 

@@ -56,11 +56,12 @@ def application(service: Service) -> web.Application:
 async def _observe(request: web.Request, handler: Handler) -> web.StreamResponse:
     resource = request.match_info.route.resource
     route, started, status = resource.canonical if resource else "other", time.monotonic(), 500
-    delivery, event = (
-        request.headers.get(name, "")[:_LONGEST_HEADER] or None
-        for name in ("X-GitHub-Delivery", "X-GitHub-Event")
-    )
-    with logs.about(delivery=delivery, event=event, job=request.match_info.get("job")):
+    header = request.headers.get
+    with logs.about(
+        delivery=header("X-GitHub-Delivery", "")[:_LONGEST_HEADER] or None,
+        event=header("X-GitHub-Event", "")[:_LONGEST_HEADER] or None,
+        job=request.match_info.get("job"),
+    ):
         try:
             response = await handler(request)
             status = response.status
@@ -81,12 +82,11 @@ async def _observe(request: web.Request, handler: Handler) -> web.StreamResponse
             return web.json_response({"error": "An internal error; see the bot's log."}, status=status)
         finally:
             seconds = time.monotonic() - started
-            metrics.REQUESTS.labels(route, status).inc()
-            metrics.REQUEST_SECONDS.labels(route).observe(seconds)
+            metrics.answered(route, status, seconds)
             # Probes and scanners would drown the rest. The query is left out, since setup has secrets there.
             level = logging.INFO if resource and request.method == "POST" else logging.DEBUG
-            with logs.about(status=status, seconds=round(seconds, 3), due=request.get(webhooks.MADE_DUE)):
-                log.log(level, "%s %s", request.method, request.path)
+            fields = {"status": status, "seconds": round(seconds, 3), "due": request.get(webhooks.MADE_DUE)}
+            log.log(level, "%s %s", request.method, request.path, extra={"fields": fields})
 
 
 async def _healthz(_: web.Request) -> web.Response:

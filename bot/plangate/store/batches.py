@@ -11,6 +11,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _LARGEST = 500
+_TURNS = 6
 
 
 class Batches(Generic[T, R]):
@@ -35,9 +36,9 @@ class Batches(Generic[T, R]):
         while self._waiting:
             waited = 0
             while waited < len(self._waiting) < _LARGEST:
-                # Requests that have been read already get this far within a few turns of the loop.
+                # A request takes this many turns of the loop to get here from its socket.
                 waited = len(self._waiting)
-                for _ in range(3):
+                for _ in range(_TURNS):
                     await asyncio.sleep(0)
             batch, self._waiting = self._waiting[:_LARGEST], self._waiting[_LARGEST:]
             await self._commit(batch)

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from contextlib import asynccontextmanager
-from functools import cached_property
 from pathlib import Path
+from typing import Any
 from weakref import WeakValueDictionary
 
 import alembic.command
@@ -13,19 +14,19 @@ import alembic.config
 import alembic.util
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, bindparam, case, exists, make_url, select, text
+from sqlalchemy import URL, Connection, CursorResult, Executable, bindparam, exists, make_url, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
-from sqlalchemy.sql.dml import ReturningInsert
 
 from plangate.store.columns import Row
+from plangate.store.intake import Intake
 from plangate.store.lease import Lease, LeaseLost
 from plangate.store.postgres import postgres_engine
 from plangate.store.records import Records
 from plangate.store.sqlite import sqlite_engine
 from plangate.store.subject import Kind, Subject
-from plangate.store.tables import DeliveryRow, RepositoryRow, WorkRow
+from plangate.store.tables import RepositoryRow, WorkRow
 
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
@@ -36,8 +37,6 @@ _DRIVERS = {
 _POSTGRES_OPTIONS = {"host", "port", "user", "password", "passfile", "ssl", "target_session_attrs"}
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x706C616E
-_PLACES = select(RepositoryRow.id, RepositoryRow.name, RepositoryRow.installation)
-_SOME_PLACES = _PLACES.where(RepositoryRow.id.in_(bindparam("ids", expanding=True)))
 _TAKE_TURN = (
     select(exists().where(WorkRow.subject == bindparam("subject"), WorkRow.lease == bindparam("token")))
     .select_from(RepositoryRow)
@@ -79,6 +78,7 @@ class Database:
         self.now = clock
         # Set when this process has made work due.
         self.stirred = asyncio.Event()
+        self._intake = Intake(self.insert, self.is_sqlite)
         self._sessions = async_sessionmaker(self.engine, expire_on_commit=False)
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
@@ -130,8 +130,7 @@ class Database:
     async def note_deliveries(self, session: AsyncSession, ids: Collection[str]) -> set[str]:
         """Gives those that are new."""
         # In one order, so that two replicas cannot deadlock.
-        rows = [{"id": id, "received_at": self.now()} for id in sorted(ids)]
-        return set(await (await session.connection()).scalars(self._noting, rows))
+        return set((await self._run(session, self._intake.note, dict.fromkeys(sorted(ids)))).scalars().all())
 
     async def know_repositories(
         self, session: AsyncSession, places: Mapping[int, tuple[str, int]]
@@ -139,10 +138,7 @@ class Database:
         """Takes each one's name and installation, by id. Gives the subjects of those for which it is news."""
         if not places:
             return []
-        connection = await session.connection()
-        # A statement takes only so many parameters.
-        query = _SOME_PLACES if len(places) < 1000 else _PLACES
-        rows = await connection.execute(query, {"ids": list(places)})
+        rows = await self._run(session, self._intake.places, dict.fromkeys(places))
         known = {row.id: (row.name, row.installation) for row in rows}
         news = sorted(id for id, place in places.items() if known.get(id) != place)
         for id in news:
@@ -153,30 +149,22 @@ class Database:
 
     async def mark_due(
         self, session: AsyncSession, subjects: Collection[Subject], *, urgent: bool = False
-    ) -> None:
-        """Only news from outside is `urgent` and ends a backoff, or failing passes would wake each other."""
-        if subjects:
-            # In one order, so that two transactions cannot deadlock.
-            rows = [{"subject": subject, "wanted": 1, "due_at": self.now()} for subject in sorted(subjects)]
-            await (await session.connection()).execute(self._marking[urgent], rows)
+    ) -> bool:
+        """Tells whether any can be leased now. The others get their turn when a pass or a rest ends.
 
-    @cached_property
-    def _noting(self) -> ReturningInsert[str]:
-        return self.insert(DeliveryRow).on_conflict_do_nothing().returning(DeliveryRow.id)
+        Only news from outside is `urgent` and ends a backoff, or failing passes would wake each other.
+        """
+        if not subjects:
+            return False
+        # In one order, so that two transactions cannot deadlock.
+        times = {str(subject): count for subject, count in sorted(Counter(subjects).items())}
+        leases = await self._run(session, self._intake.mark[urgent], times)
+        return any(until <= self.now() for until in leases.scalars().all())
 
-    @cached_property
-    def _marking(self) -> dict[bool, sqlite.Insert | postgresql.Insert]:
-        insert = self.insert(WorkRow)
-        now = insert.excluded.due_at
-        # One that waits keeps its place, or a subject that is marked often would never get to the front.
-        waits = (WorkRow.due_at < now) & WorkRow.lease.is_(None)
-        return {
-            urgent: insert.on_conflict_do_update(
-                index_elements=[WorkRow.subject],
-                set_={"wanted": WorkRow.wanted + 1, "due_at": case((stays, WorkRow.due_at), else_=now)},
-            )
-            for urgent, stays in {True: waits, False: waits | (WorkRow.failures > 0)}.items()
-        }
+    async def _run(
+        self, session: AsyncSession, statement: Executable, items: Mapping[Any, object]
+    ) -> CursorResult[Any]:
+        return await (await session.connection()).execute(statement, {"items": items, "now": self.now()})
 
 
 def _upgrade(connection: Connection) -> None:
