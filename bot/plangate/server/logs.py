@@ -30,7 +30,8 @@ _LEVELS = ("debug", "info", "warning", "error")
 @contextmanager
 def about(**fields: object) -> Iterator[None]:
     """Adds these to every line that is logged inside, also by the tasks and threads started there."""
-    token = _context.set({**_context.get({}), **fields})
+    known = {name: value for name, value in fields.items() if value is not None}
+    token = _context.set({**_context.get({}), **known})
     try:
         yield
     finally:

@@ -150,7 +150,7 @@ class Database:
     async def mark_due(
         self, session: AsyncSession, subjects: Collection[Subject], *, urgent: bool = False
     ) -> bool:
-        """Tells whether any can be leased now. The others get their turn when a pass or a rest ends.
+        """Tells whether any is free. The others get their turn when a pass or a rest ends.
 
         Only news from outside is `urgent` and ends a backoff, or failing passes would wake each other.
         """

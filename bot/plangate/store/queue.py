@@ -49,16 +49,17 @@ class Queue:
 
     async def lease(self, most: int, held: Collection[Subject] = ()) -> list[Lease]:
         """`held` are the subjects that the caller is working on."""
+        if most <= 0:
+            return []
         now, token = self._db.now(), new_id()
         load = Counter(subject.repository for subject in held)
         full = [repository for repository, count in load.items() if count >= MOST_PER_REPOSITORY]
         due = _DUE.where(*(~_within(each) for each in full)) if full else _DUE
         async with self._db.session() as session:
-            subjects = []
+            subjects, passed_over = [], False
             for subject in await session.scalars(due, {"now": now, "most": most}):
                 if load[subject.repository] >= MOST_PER_REPOSITORY:
-                    # Another repository's work may be waiting behind these.
-                    self._db.stirred.set()
+                    passed_over = True
                 elif subject not in held:
                     load[subject.repository] += 1
                     subjects.append(subject)
@@ -67,7 +68,11 @@ class Queue:
             until = now + LEASE_SECONDS
             connection = await session.connection()
             taken = await connection.execute(_TAKE, {"subjects": subjects, "token": token, "until": until})
-            return [Lease(row.subject, token, row.wanted, row.failures, row.due_at, until) for row in taken]
+        # Another repository's work may be waiting behind those. Only after the commit, or a database that
+        # can be read but not written would be asked without a pause.
+        if passed_over:
+            self._db.stirred.set()
+        return [Lease(row.subject, token, row.wanted, row.failures, row.due_at, until) for row in taken]
 
     async def renew(self, lease: Lease) -> bool:
         """False when another worker has taken the subject over."""
