@@ -6,6 +6,7 @@ own cost counts against the runner.
 """
 
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,7 +26,7 @@ from tests.support import tools
 from tests.support.world import PLANGATE
 
 RESOURCES = 1_000
-ROUNDS = 3
+ROUNDS = 7
 WRAPPER = """#!/usr/bin/env bash
 TIMEFORMAT='%R %U %S'
 {{ time {program} "$@" 2>&3; }} 3>&2 2>>{times}
@@ -98,6 +99,8 @@ def _rounds(lab):
         _timed([PLANGATE, "job", "--name-tool"], env)
         for _ in range(ROUNDS):
             times.write_text("")
+            # As on a hosted runner.
+            shutil.rmtree(env["GITHUB_WORKSPACE"], ignore_errors=True)
             _, bare, _ = _timed([sys.executable, "-c", "import urllib.request"], env)
             start, wall, cpu = _timed([PLANGATE, "job"], env)
             planned = msgspec.json.decode(calls["report"][1], type=Planned)

@@ -1,6 +1,9 @@
 import pytest
+from msgspec.structs import replace
 
+from plangate.protocol.messages import Assignment, Checkout
 from plangate.runner.errors import Abort
+from plangate.runner.job import _check_out_and_find_tool
 from plangate.runner.tool import find_program
 from plangate.runner.versions import as_npm_range, satisfies
 from tests.support.tools import need
@@ -39,3 +42,27 @@ def test_the_tool_on_path_must_be_the_version_asked_for(lab):
         find_program("opentofu", "1.5.0", lab.env)
     with pytest.raises(Abort, match="not on PATH"):
         find_program("opentofu", None, {"PATH": str(lab.folder)})
+
+
+def test_a_shim_sees_an_earlier_steps_files_and_never_half_a_checkout(lab, monkeypatch):
+    commit = lab.commit({".opentofu-version": "1.9.9"})
+    checkout = Checkout(commit=commit, tree=lab.git("rev-parse", "HEAD^{tree}"))
+    wanted = Assignment(
+        kind="plan", checkout=checkout, tool="opentofu", version=None, tasks=(), digest_key=b""
+    )
+    workspace, shim = lab.folder / "work", lab.folder / "tofu"
+    version = "$(cat .opentofu-version || echo 1.6.0)"
+    shim.write_text(f'#!/bin/sh\nsleep 0.2\necho "\\"terraform_version\\": \\"{version}\\""\n')
+    shim.chmod(0o755)
+    workspace.mkdir()
+    monkeypatch.chdir(workspace)
+    monkeypatch.setenv("PATH", str(lab.folder), prepend=":")
+
+    def found(assignment):
+        return _check_out_and_find_tool(assignment, workspace, lab.origin.as_uri(), "", lab.folder)[1].version
+
+    assert found(wanted) == "1.6.0"
+    (workspace / ".opentofu-version").write_text("1.8.0")
+    assert found(wanted) == "1.8.0"
+    with pytest.raises(Abort, match=r"needs tofu 2\.0\.0"):
+        found(replace(wanted, version="2.0.0"))

@@ -81,4 +81,4 @@ def _escape(word: str) -> str:
 
 
 def _longest_ticks(text: str) -> int:
-    return max(map(len, _BACKTICKS.findall(text)), default=0)
+    return max(map(len, _BACKTICKS.findall(text))) if "`" in text else 0

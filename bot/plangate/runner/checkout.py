@@ -16,6 +16,8 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _FETCH_PAUSES = (1, 3)
 _SETTINGS = {
     "core.autocrlf": "false",
+    # The checkout does not outlive the job.
+    "core.fsync": "none",
     "core.hooksPath": os.devnull,
     "credential.helper": "",
     "gc.auto": "0",

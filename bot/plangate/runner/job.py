@@ -7,6 +7,7 @@ import signal
 import tempfile
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,8 +22,9 @@ from plangate.runner.leg import Leg
 from plangate.runner.plan import plan_all
 from plangate.runner.providers import ProviderCache
 from plangate.runner.rego import read_policies
-from plangate.runner.tool import find_program, find_terragrunt
+from plangate.runner.tool import Program, find_program, find_terragrunt
 from plangate.runner.versions import as_npm_range
+from plangate.source.git import Git
 from plangate.terraform.report import Outcome, Report
 
 _ABORT_PATIENCE_SECONDS = 60
@@ -94,15 +96,15 @@ def work(bot: Bot) -> bool:
     assignment = bot.ask("assignment", None, Assignment)
     workspace = Path(_variable(bot, "GITHUB_WORKSPACE")).resolve()
     repository = f"{_variable(bot, 'GITHUB_SERVER_URL')}/{_variable(bot, 'GITHUB_REPOSITORY')}"
-    program = find_program(assignment.tool, assignment.version, os.environ)
-    log.say(f"Using {program.tool} {program.version}")
     terragrunt = find_terragrunt(assignment.terragrunt.version, os.environ) if assignment.terragrunt else None
     if terragrunt:
         log.say(f"Using terragrunt {terragrunt.version}")
     with tempfile.TemporaryDirectory(dir=bot.env.get("RUNNER_TEMP"), ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         env = environment.keep_logins(bot.env, workspace, scratch)
-        git = check_out(assignment.checkout, workspace, repository, env.get(environment.CHECKOUT_TOKEN, ""))
+        token = env.get(environment.CHECKOUT_TOKEN, "")
+        git, program = _check_out_and_find_tool(assignment, workspace, repository, token, scratch)
+        log.say(f"Using {program.tool} {program.version}")
         providers = ProviderCache(scratch / "providers")
         leg = Leg(
             assignment,
@@ -116,6 +118,25 @@ def work(bot: Bot) -> bool:
             terragrunt,
         )
         return plan_all(leg, partial(_report, bot)) if assignment.kind == "plan" else _apply_all(bot, leg)
+
+
+def _check_out_and_find_tool(
+    assignment: Assignment, workspace: Path, url: str, token: str, scratch: Path
+) -> tuple[Git, Program]:
+    """At once where it can be, since the tool takes as long to say its version as a small checkout does."""
+    # A version manager's shim goes by the files that an earlier step has left, so it must see them whole.
+    used = any(workspace.glob("*"))
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(
+            find_program, assignment.tool, assignment.version, dict(os.environ), None if used else scratch
+        )
+        if used:
+            asked.result()
+        try:
+            git = check_out(assignment.checkout, workspace, url, token)
+        finally:
+            program = asked.result()
+    return git, program
 
 
 def _report(bot: Bot, planned: Planned) -> bool:

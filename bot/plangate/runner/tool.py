@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from plangate.runner.errors import Abort
 from plangate.runner.versions import satisfies
@@ -42,9 +43,11 @@ class Wrapper:
     version: str
 
 
-def find_program(tool: Tool, constraint: str | None, env: Mapping[str, str]) -> Program:
+def find_program(
+    tool: Tool, constraint: str | None, env: Mapping[str, str], cwd: Path | None = None
+) -> Program:
     command = COMMANDS[tool]
-    path, version = _ask(command, ["version", "-json"], rb'"terraform_version": *"([^"]+)"', env)
+    path, version = _ask(command, ["version", "-json"], rb'"terraform_version": *"([^"]+)"', env, cwd)
     if not satisfies(version, constraint):
         raise Abort(f"This job needs {command} {constraint}, but {path} is {version}.")
     return Program(tool, path, version)
@@ -64,13 +67,16 @@ def terragrunt_constraint(constraint: str | None) -> str:
     return f">= {OLDEST_TERRAGRUNT}" + ("" if constraint in (None, UNKNOWN) else f", {constraint}")
 
 
-def _ask(command: str, arguments: list[str], version: bytes, env: Mapping[str, str]) -> tuple[str, str]:
+def _ask(
+    command: str, arguments: list[str], version: bytes, env: Mapping[str, str], cwd: Path | None = None
+) -> tuple[str, str]:
     """Where the program is, and which version it says it is."""
     if not (path := shutil.which(command, path=env.get("PATH"))):
         raise Abort(f"`{command}` is not on PATH. Install it, as plangate's action does for a job.")
     try:
         done = subprocess.run(
             [path, *arguments],
+            cwd=cwd,
             env={**env, "CHECKPOINT_DISABLE": "1"},
             capture_output=True,
             timeout=120,

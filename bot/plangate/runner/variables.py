@@ -84,7 +84,7 @@ def _declarations(directory: Path) -> Iterator[tuple[str, str | dict[str, object
     """Each variable's name, and its block as HCL text or as JSON."""
     for file in sorted(directory.iterdir()):
         if file.name.endswith((".tf", ".tofu")):
-            parts = _BLOCK.split(_text(file))
+            parts = _BLOCK.split(text) if "variable" in (text := _text(file)) else []
             yield from ((name, body) for name, body in zip(parts[1::2], parts[2::2], strict=True) if name)
         elif file.name.endswith((".tf.json", ".tofu.json")):
             blocks = _members(_text(file)).get("variable")
