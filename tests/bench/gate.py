@@ -8,6 +8,8 @@ from tests.support import estate
 from tests.support.infra import gate
 
 UNRELATED_PULLS = 100
+# Less than any real apply takes. With none at all, the claims would pass the limit of 900 reads a minute.
+APPLY_SECONDS = 0.25
 
 
 async def _module_change(world, roots):
@@ -33,7 +35,7 @@ async def _module_change(world, roots):
     waiting = [run for run in repo.runs if run.waiting]
     for run in waiting:
         run.approve()
-    await estate.work_all(world)
+    await estate.work_all(world, APPLY_SECONDS)
     assert all(repo.check(f"plangate / apply {name}").conclusion == "success" for name in estate.ENVIRONMENTS)
     refused = [each for each in before + traffic.requests if each.status in (403, 422, 429)]
     charged = sum(each.status != 304 for each in traffic.reads)

@@ -67,6 +67,13 @@ async def test_pages_and_conditional_reads(repo, api):
     assert again.headers["X-RateLimit-Remaining"] == first.headers["X-RateLimit-Remaining"]
 
 
+async def test_each_endpoint_has_its_points_and_a_304_costs_one(fake, api):
+    fake.traffic.points_per_minute = 2
+    cached = {"If-None-Match": (await api("GET", "pulls")).headers["ETag"]}
+    assert [(await api("GET", "pulls", headers=cached)).status for _ in range(2)] == [304, 403]
+    assert (await api("GET", "")).status == 200
+
+
 async def test_the_81st_write_in_a_minute_is_refused(repo, api):
     replies = [await api.check(repo.tip) for _ in range(81)]
     assert [reply.status for reply in replies] == [201] * 80 + [403]

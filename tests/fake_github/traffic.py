@@ -3,6 +3,7 @@
 import re
 import time
 import traceback
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -41,6 +42,7 @@ class Trouble:
         self.times = 0
 
 
+_MOST_AT_ONCE = 100
 RECORD = web.RequestKey("record", Request)
 
 
@@ -49,12 +51,14 @@ class Traffic:
         self._github = github
         self._troubles = []
         self._spent = {}  # by installation: (time, whether it wrote) for each request
+        self._points = defaultdict(deque)  # by installation and endpoint: when each point was used
         self.requests = []
         self.in_flight = 0
-        # GitHub's limits for one installation. `math.inf` lifts one of the last two.
+        # GitHub's limits for one installation. `math.inf` lifts any but the first.
         self.requests_per_hour = 5000
         self.writes_per_minute = 80
         self.writes_per_hour = 500
+        self.points_per_minute = 900  # for each endpoint
 
     @property
     def reads(self):
@@ -72,7 +76,7 @@ class Traffic:
         return {r.permission for r in self.requests if r.permission and r.actor == self._github.app.login}
 
     def clear(self):
-        for things in (self._troubles, self._spent, self.requests):
+        for things in (self._troubles, self._spent, self._points, self.requests):
             things.clear()
 
     def fail(self, method, pattern, status=502, *, times=1, headers=None, message="Server Error"):
@@ -99,6 +103,15 @@ class Traffic:
                 headers = {"Retry-After": str(int(min(recent, default=now) + seconds - now) + 1)}
                 raise ApiError(403, "You have exceeded a secondary rate limit.", headers=headers)
         spent.append((now, write))
+
+    def charge_points(self, token, endpoint, write):
+        """Never refunded: GitHub says that a 304 is free only of the primary limit."""
+        now, used, cost = clock(), self._points[token.installation, endpoint], 5 if write else 1
+        while used and used[0] <= now - 60:
+            used.popleft()
+        if len(used) + cost > self.points_per_minute or self.in_flight > _MOST_AT_ONCE:
+            raise ApiError(403, "You have exceeded a secondary rate limit.", headers={"Retry-After": "60"})
+        used += [now] * cost
 
     def refund(self, token):
         self._account(token).pop()

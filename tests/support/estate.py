@@ -82,7 +82,7 @@ def replacement(task, salt=""):
     return {"plan": task["plan"], "report": {"outcome": "changes", "changes": [change], "version": "1.10.0"}}
 
 
-async def work(world, job):
+async def work(world, job, apply_seconds=0):
     """Plays a queued job to its end."""
     token = job.start().oidc_token(world.url)
 
@@ -101,11 +101,12 @@ async def work(world, job):
             token = job.oidc_token(world.url)
             await tell("claim", plan)
             await tell("start", plan | {"nonce": "once"})
+            await asyncio.sleep(apply_seconds)
             await tell("finish", plan | {"applied": True, "deleted": [f"file:///{task['plan']}"]})
     job.complete()
 
 
-async def work_all(world):
+async def work_all(world, apply_seconds=0):
     await world.settle()
-    await asyncio.gather(*(work(world, job) for job in world.github.runners.queued))
+    await asyncio.gather(*(work(world, job, apply_seconds) for job in world.github.runners.queued))
     await world.settle()

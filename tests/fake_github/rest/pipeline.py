@@ -94,6 +94,7 @@ async def _serve(github, endpoint, request):
         _authenticate(call, endpoint, request.headers)
         if call.token:
             record.actor = call.actor
+            github.traffic.charge_points(call.token, endpoint.operation, write=request.method != "GET")
             github.traffic.charge(call.token, write=request.method != "GET")
             _authorise(call, endpoint, record)
         github.faults += github.spec.query_faults(endpoint.operation, request.query)
