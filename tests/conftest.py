@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
+from plangate.server import loop
 from plangate.server.workers import Workers
 from tests.support import tools
 from tests.support.infra import create_infra
@@ -45,6 +46,12 @@ def workers():
 def spawn():
     with preloaded() as spawn:
         yield spawn
+
+
+@pytest.fixture
+def quick_timers(monkeypatch):
+    """For a test that moves the clock, and would then wait for the bot's next look at it."""
+    monkeypatch.setattr(loop, "POLL_SECONDS", 0.05)
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ async def _module_change(world, roots):
         f"  {roots:,} roots, until the gate passes on 1 acknowledgement: {len(traffic.writes)} writes, "
         f"{len(traffic.requests)} requests with git's, {seconds:.1f} s"
     )
+    assert len(traffic.writes) <= 25 and len(traffic.requests) <= 60
 
     traffic.requests[:], before = [], list(traffic.requests)
     pull.merge()
@@ -43,6 +44,7 @@ async def _module_change(world, roots):
         f"    then applied on {len(waiting)} approvals: {len(traffic.writes)} writes, {len(traffic.reads):,} "
         f"reads of which {charged} count against the quota. GitHub refused {len(refused)} requests in all."
     )
+    assert len(waiting) == len(estate.ENVIRONMENTS) and not refused
     return seconds
 
 
@@ -62,6 +64,7 @@ async def _unrelated_pulls(world):
         f"  {len(traffic.writes)} writes, where opening them took {opening}; "
         f"{len(traffic.reads)} reads, of which {charged} count against the quota"
     )
+    assert not traffic.writes
 
 
 def main():

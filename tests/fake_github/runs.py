@@ -33,6 +33,7 @@ class Run:
         self.notes = []  # the App's progress notes
         self.error = None  # why it could not start
         self.was_read = False
+        self.listed = True  # a listing can lag behind a new run
 
     def __repr__(self):
         return f"<Run {self.title!r} {self.conclusion or self.status}>"

@@ -145,7 +145,7 @@ class People:
 
 def _lost_its_run(checks):
     said = " ".join(f"{check.summary} {check.text}" for check in checks)
-    return "The run ended" in said or "No run appeared" in said
+    return "The run ended" in said
 
 
 def _passes(pull):

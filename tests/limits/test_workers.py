@@ -45,6 +45,10 @@ async def test_a_call_that_takes_too_much_memory_or_is_killed_fails_alone(tmp_pa
             writer.write("unharmed")
         assert await bystander == "unharmed"
 
+        # One that is killed while it is idle fails nothing.
+        os.kill(pid := await workers.run(os.getpid), signal.SIGKILL)
+        assert await workers.run(os.getpid) != pid
+
         # An ordinary error costs no worker. One that stays large is replaced.
         pid = await workers.run(os.getpid)
         with pytest.raises(TimeoutError):

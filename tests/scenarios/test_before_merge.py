@@ -3,6 +3,7 @@
 import pytest
 
 from tests.fake_github import Refused
+from tests.fake_github.errors import ApiError
 from tests.support.impostor import call, take_apply
 from tests.support.infra import APP, create_infra, gate, resource
 
@@ -198,11 +199,26 @@ async def test_before_merge_a_dependant_waits_for_its_wave(world):
     assert (infra.deployed(WEB), gate(pull).conclusion) == ({"db": 1, "a": 1}, "success")
 
 
-async def test_automerge_goes_through_the_merge_queue_with_no_further_plan(world):
+async def test_automerge_goes_through_the_queue_with_no_further_plan_even_if_unanswered(world, quick_timers):
     infra = await create_infra(world, AUTOMERGE, reviewers=[])
     infra.repo.protect(checks=["plangate"], queue=True)
+    infra.repo.hold_queue = True
     pull = await infra.open(resource("cache", 1))
-    await infra.press(gate(pull), "Apply")
+    add = infra.repo.merge_queue.add
+
+    def add_and_fail(*arguments):
+        add(*arguments)
+        raise ApiError(502, "Server Error")
+
+    infra.repo.merge_queue.add = add_and_fail
+    gate(pull).press("Apply")
+    await world.settle(failing=True)
+    for _ in range(5):
+        await world.travel(20)
+    assert "could not merge" not in pull.comments[0].body
+    infra.repo.hold_queue = False
+    infra.repo.advance_queue()
+    await world.settle()
     assert (pull.merged, len(pull.groups), len(infra.runs())) == (True, 1, 2)
 
 

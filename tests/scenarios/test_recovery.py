@@ -142,7 +142,7 @@ async def test_p6_work_that_keeps_failing_ends_every_check_with_the_cause_and_re
     assert repo.check("plangate / default branch").conclusion == "success"
 
 
-async def test_p2_a_push_withdraws_a_stale_pass_at_once_even_after_a_long_outage(world, repo):
+async def test_p2_a_pull_request_that_cannot_be_read_loses_its_pass_and_a_push_ends_the_wait(world, repo):
     pull = await planned(world, repo)
     gate(pull).press("Acknowledge")
     await world.settle()
@@ -152,7 +152,7 @@ async def test_p2_a_push_withdraws_a_stale_pass_at_once_even_after_a_long_outage
     for _ in range(7):
         await world.travel(70, failing=True)
     outage.end()
-    assert gate(pull).conclusion == "success"
+    assert gate(pull).conclusion == "failure" and "451" in gate(pull).summary
     repo.push({"infra/dev/root0/more.tf": "# More\n"})
     await world.settle(failing=True)
     assert gate(pull).conclusion is None

@@ -6,13 +6,6 @@ import pytest
 from typer.testing import CliRunner
 
 from plangate.cli import app
-from plangate.server import loop
-
-
-@pytest.fixture
-def quick_timers(monkeypatch):
-    """For a test that moves the clock, and would then wait for the bot's next look at it."""
-    monkeypatch.setattr(loop, "POLL_SECONDS", 0.05)
 
 
 @pytest.fixture

@@ -36,7 +36,11 @@ async def readiness(api: RepositoryApi, pull: PullRequest) -> Readiness:
 
 async def merge(api: RepositoryApi, pull: PullRequest, method: MergeMethod | None) -> None:
     """Merges, or queues, this head and no other."""
-    if (await _state(api, pull.number))["isMergeQueueEnabled"]:
+    state = await _state(api, pull.number)
+    if state["isInMergeQueue"]:
+        # By a request whose answer was lost, or by a person.
+        return
+    if state["isMergeQueueEnabled"]:
         await _graphql(api, _ENQUEUE, id=pull.node_id, head=pull.head.sha)
     else:
         body = {"sha": pull.head.sha, "merge_method": method or await _usual_method(api, pull)}

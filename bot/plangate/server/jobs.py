@@ -9,6 +9,7 @@ from plangate.github.client import GitHubError
 from plangate.policy.legs import plan_legs
 from plangate.policy.plan import PlanState, Standing
 from plangate.protocol.messages import Checkout
+from plangate.server import logs
 from plangate.server.bot import Visit
 from plangate.source.root import Root
 from plangate.store.columns import new_id
@@ -22,6 +23,10 @@ log = logging.getLogger(__name__)
 # How long a run may take to be listed, before its dispatch counts as lost.
 APPEAR_SECONDS = 60
 MOST_DISPATCHES = 3
+# With their pauses, these outlast three quarters of an hour in which GitHub fails.
+MOST_FAILED_DISPATCHES = 12
+_LONGEST_DISPATCH_PAUSE_SECONDS = 300
+_LONGEST_CANCEL_PAUSE_SECONDS = 3600
 # Timers only matter when a webhook is lost.
 LOOK_AGAIN_SECONDS = 10
 POLL_SECONDS = 120
@@ -113,7 +118,8 @@ async def bind(visit: Visit, job: JobRow) -> int | None:
     run_id = await _record_run(visit, job, runs[0].id) if runs else job.run_id
     for run in runs:
         if run.id != run_id and run.status != "completed":
-            await visit.api.cancel(run.id)
+            # One that goes on is refused at its first call.
+            await _cancel(visit, run.id)
     return run_id
 
 
@@ -123,9 +129,7 @@ async def _supervise(visit: Visit, job: JobRow) -> float | None:
     if run_id is None and may_yet_appear:
         return LOOK_AGAIN_SECONDS
     if job.state is JobState.UNWANTED:
-        if run_id is not None and not await visit.api.cancel(run_id) and may_yet_appear:
-            return LOOK_AGAIN_SECONDS
-        return await end(visit, job, None)
+        return await _drop(visit, job, run_id, may_yet_appear)
     if run_id is None:
         return await _dispatch(visit, job)
 
@@ -144,13 +148,41 @@ async def _supervise(visit: Visit, job: JobRow) -> float | None:
     return POLL_WAITING_SECONDS
 
 
+async def _drop(visit: Visit, job: JobRow, run_id: int | None, may_yet_appear: bool) -> float | None:
+    found = run_id is not None and await _cancel(visit, run_id)
+    if found is None:
+        age = visit.bot.db.now() - job.created_at
+        return min(max(age, LOOK_AGAIN_SECONDS), _LONGEST_CANCEL_PAUSE_SECONDS)
+    return LOOK_AGAIN_SECONDS if may_yet_appear and not found else await end(visit, job, None)
+
+
+async def _cancel(visit: Visit, run_id: int) -> bool | None:
+    """Whether the run was found, or None after an error.
+
+    GitHub can fail for weeks to cancel a run that is stuck, and that must not hold up the next job.
+    """
+    try:
+        return await visit.api.cancel(run_id)
+    except GitHubError as error:
+        log.warning("Could not cancel run %s: %s", run_id, error)
+        return None
+
+
 async def _dispatch(visit: Visit, job: JobRow) -> float | None:
-    if job.dispatches >= MOST_DISPATCHES:
+    if job.dispatch_error:
+        if job.dispatches >= MOST_FAILED_DISPATCHES:
+            why = f"The workflow did not start in {job.dispatches} tries. {job.dispatch_error}"
+            return await end(visit, job, why)
+        pause = min(APPEAR_SECONDS * job.dispatches, _LONGEST_DISPATCH_PAUSE_SECONDS)
+        if (wait := (job.dispatched_at or 0) + pause - visit.bot.db.now()) > 0:
+            return wait
+    elif job.dispatches >= MOST_DISPATCHES:
         fix = "If GitHub Actions is up, check that the workflow's run-name has inputs.title in it."
         return await end(visit, job, f"No run appeared after {job.dispatches} dispatches. {fix}")
     async with visit.records() as records:
         row = await records.get(JobRow, job.id)
         row.dispatches, row.dispatched_at, row.branch = job.dispatches + 1, records.now, visit.default_branch
+        row.dispatch_error = "The bot stopped before GitHub answered."
     about = f"#{job.subject.key}" if job.subject.pulls else (job.checkout.merge or job.checkout.commit)[:7]
     inputs = {
         "job": job.id,
@@ -167,16 +199,17 @@ async def _dispatch(visit: Visit, job: JobRow) -> float | None:
                 visit, job, f"The workflow did not start. Compare it with plangate's own. {error}"
             )
         log.warning("The dispatch of job %s may be lost: %s", job.id, error)
-        if error.refused or error.retry_after:
-            async with visit.records() as records:
+        async with visit.records() as records:
+            row = await records.get(JobRow, job.id)
+            row.dispatch_error = logs.redact(str(error))
+            if error.refused or error.retry_after:
                 # It is certain that no run began.
-                row = await records.get(JobRow, job.id)
                 row.dispatches, row.dispatched_at = job.dispatches, None
         return error.retry_after or LOOK_AGAIN_SECONDS
-    if run_id is None:
-        return LOOK_AGAIN_SECONDS
-    await _record_run(visit, job, run_id)
-    return POLL_SECONDS
+    async with visit.records() as records:
+        row = await records.get(JobRow, job.id)
+        row.dispatch_error, row.run_id = None, row.run_id or run_id
+    return LOOK_AGAIN_SECONDS if run_id is None else POLL_SECONDS
 
 
 async def _record_run(visit: Visit, job: JobRow, run_id: int) -> int:

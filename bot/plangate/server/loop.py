@@ -15,6 +15,7 @@ from plangate.source.git import GitError
 from plangate.store.lease import LEASE_SECONDS, Lease, LeaseLost
 from plangate.store.outage import outage
 from plangate.store.queue import PARKED
+from plangate.store.subject import Kind
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ MOST_PASSES = 16
 # For timers, and for work that another replica marked.
 POLL_SECONDS = 1
 FAILURES_BEFORE_TELLING = 3
+# Two minutes' worth, since a failed gate throws an entry out of the merge queue for good.
+_FAILURES_BEFORE_DEQUEUING = 8
 LONGEST_BACKOFF_SECONDS = 300
 _MOST_DOUBLINGS = 16
 
@@ -120,7 +123,8 @@ async def _attempt(bot: Bot, lease: Lease) -> tuple[float | None, str | None]:
             cause = f"{what} ({type(error).__name__}); see the bot's log."
         # A try that overruns takes minutes.
         failures = _MOST_DOUBLINGS if isinstance(error, Overrun) else min(lease.failures, _MOST_DOUBLINGS)
-        if failures + 1 >= FAILURES_BEFORE_TELLING:
+        in_queue = lease.subject.kind is Kind.GROUP
+        if failures + 1 >= (_FAILURES_BEFORE_DEQUEUING if in_queue else FAILURES_BEFORE_TELLING):
             try:
                 await passes.give_up(bot, lease.subject, cause)
             except Exception as silence:

@@ -35,5 +35,7 @@ async def give_up(bot: Bot, subject: Subject, cause: str) -> None:
     """Says on GitHub that the subject's passes keep failing."""
     if subject.kind in _GIVING_UP:
         visit = await bot.visit(subject)
-        await _GIVING_UP[subject.kind](visit, cause)
-        await checks.fail_running(visit, cause)
+        try:
+            await _GIVING_UP[subject.kind](visit, cause)
+        finally:
+            await checks.fail_running(visit, cause)

@@ -2,8 +2,10 @@
 
 import asyncio
 
+from plangate.github.client import GitHubError
 from plangate.github.models import Run
 from plangate.review import refusals
+from plangate.review.runners import RUN_NOT_LISTED
 from plangate.server import jobs
 from plangate.server.bot import Visit
 from plangate.server.releases import approval
@@ -36,7 +38,12 @@ async def answer(visit: Visit) -> None:
 
 async def _own(visit: Visit, job: JobRow, run: Run, environment: str) -> tuple[bool, str]:
     expected = job.state is JobState.OPEN and environment.lower() == (job.github_environment or "").lower()
-    if not expected or run.run_attempt != 1 or await jobs.bind(visit, job) != run.id:
+    if not expected or run.run_attempt != 1:
+        return False, refusals.RULE_OVER
+    run_id = await jobs.bind(visit, job)
+    if run_id is None and run.actor and run.actor.login == await visit.bot.app.login():
+        raise GitHubError(RUN_NOT_LISTED)
+    if run_id != run.id:
         return False, refusals.RULE_OVER
     if job.kind == "plan":
         return True, refusals.RULE_PLAN

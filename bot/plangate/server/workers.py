@@ -87,14 +87,14 @@ class _Worker:
     """A pool of its own, since killing one process of a pool fails the calls in all of them."""
 
     def __init__(self, memory_bytes: int) -> None:
-        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (memory_bytes,))
+        self._pool = _pool(memory_bytes)
         self._memory_bytes = memory_bytes
         self._pid: int | None = None
         self._spoiled = self._at_work = False
 
     async def call(self, function: Callable[[], T]) -> T:
         try:
-            self._pid = self._pid or await asyncio.wrap_future(self._pool.submit(os.getpid))
+            self._pid = await self._revive()
             future = self._pool.submit(function)
             self._at_work = True
             return await asyncio.wrap_future(future)
@@ -103,6 +103,15 @@ class _Worker:
             raise
         finally:
             self._at_work &= self._spoiled
+
+    async def _revive(self) -> int:
+        """Gives the id of a living process. One that was killed while idle is no fault of the next call."""
+        try:
+            return await asyncio.wrap_future(self._pool.submit(os.getpid))
+        except BrokenProcessPool:
+            self._pool.shutdown(wait=False)
+            self._pool = _pool(self._memory_bytes)
+            return await asyncio.wrap_future(self._pool.submit(os.getpid))
 
     @property
     def is_fit(self) -> bool:
@@ -116,6 +125,10 @@ class _Worker:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._pid, signal.SIGKILL)
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _pool(memory_bytes: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (memory_bytes,))
 
 
 def _resident_bytes(pid: int | None) -> int:

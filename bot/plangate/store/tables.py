@@ -149,6 +149,8 @@ class JobRow(Row, kw_only=True):
     branch: Mapped[str | None] = mapped_column(default=None)
     dispatches: Mapped[int] = mapped_column(default=0)
     dispatched_at: Mapped[float | None] = mapped_column(default=None)
+    # None when GitHub has said that it took the last dispatch.
+    dispatch_error: Mapped[str | None] = mapped_column(default=None)
     run_id: Mapped[int | None] = mapped_column(default=None)
     # Why it did not do its work.
     failure: Mapped[str | None] = mapped_column(default=None)

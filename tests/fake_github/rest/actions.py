@@ -79,7 +79,8 @@ async def list_runs(call):
     runs = [
         run
         for run in runs
-        if query.get("event") in (None, "workflow_dispatch")
+        if run.listed
+        and query.get("event") in (None, "workflow_dispatch")
         and query.get("status", run.status) in (run.status, run.conclusion)
         and query.get("actor") in (None, run.actor)
         and query.get("branch") in (None, run.branch)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 
 from plangate.github import merging
+from plangate.github.client import GitHubError
 from plangate.github.clone import Clone
 from plangate.policy import gate
 from plangate.policy.plan import Waiver, passed_with
@@ -13,7 +14,8 @@ from plangate.server import checks, jobs
 from plangate.server.bot import Visit
 from plangate.server.pulls import plans, publishing
 from plangate.server.pulls.scene import Scene
-from plangate.store.subject import Kind
+from plangate.store.subject import Kind, Subject
+from plangate.store.tables import WorkRow
 
 _PULL_IN_BRANCH = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
 
@@ -30,6 +32,9 @@ async def reconcile(visit: Visit) -> float | None:
     tip = await visit.tip()
     async with visit.records() as records:
         if (await records.repository()).tip != tip:
+            work = await records.find(WorkRow, {"subject": Subject(records.repository_id, Kind.REPOSITORY)})
+            if work and work.error:
+                raise GitHubError(f"plangate cannot read the default branch. {work.error}")
             # That pass puts the merges on record, and makes this entry due again.
             records.due(Kind.REPOSITORY)
             return jobs.LOOK_AGAIN_SECONDS
