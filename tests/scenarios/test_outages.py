@@ -145,6 +145,27 @@ async def test_p6_an_entry_gives_the_cause_when_the_default_branch_cannot_be_fol
     repo.push({"docs.md": "Hello\n"})
     await world.settle(failing=True)
     pull.enqueue()
-    await wait(world, 8, 70)
+    await wait(world, 9, 70)
     check = gate(pull.groups[0])
     assert check.conclusion == "failure" and "cannot read the default branch" in check.summary
+
+
+async def test_an_error_that_is_over_throws_no_entry_out_of_the_merge_queue(world, repo):
+    pull = await queued(world, repo)
+    outage = world.github.traffic.fail("GET", "/pulls$", 451, times=math.inf)
+    repo.push({"docs.md": "Hello\n"})
+    await wait(world, 8, 70)
+    outage.end()
+    pull.enqueue()
+    await world.settle(failing=True)
+    await world.travel(2)
+    assert [gate(group).conclusion for group in repo.queue] == ["success"]
+
+
+async def test_a_merged_pull_request_that_cannot_be_read_keeps_its_pass(world, repo):
+    pull = repo.open_pull({"README.md": "Hello\n"})
+    await world.settle()
+    world.github.traffic.fail("GET", "/pulls/1$", 451, times=math.inf)
+    pull.merge()
+    await wait(world, 4, 10)
+    assert gate(pull).conclusion == "success"

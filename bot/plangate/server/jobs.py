@@ -124,6 +124,8 @@ async def bind(visit: Visit, job: JobRow) -> int | None:
 
 
 async def _supervise(visit: Visit, job: JobRow) -> float | None:
+    if (wait := (job.cancel_at or 0) - visit.bot.db.now()) > 0:
+        return wait
     run_id = await bind(visit, job)
     may_yet_appear = job.dispatched_at is not None and visit.bot.db.now() - job.dispatched_at < APPEAR_SECONDS
     if run_id is None and may_yet_appear:
@@ -150,9 +152,12 @@ async def _supervise(visit: Visit, job: JobRow) -> float | None:
 
 async def _drop(visit: Visit, job: JobRow, run_id: int | None, may_yet_appear: bool) -> float | None:
     found = run_id is not None and await _cancel(visit, run_id)
-    if found is None:
-        age = visit.bot.db.now() - job.created_at
-        return min(max(age, LOOK_AGAIN_SECONDS), _LONGEST_CANCEL_PAUSE_SECONDS)
+    if found is None and (run := await visit.api.run(run_id or 0)) and run.status != "completed":
+        pause = min(2.0 ** min(job.failed_cancels, 16), _LONGEST_CANCEL_PAUSE_SECONDS)
+        async with visit.records() as records:
+            row = await records.get(JobRow, job.id)
+            row.failed_cancels, row.cancel_at = job.failed_cancels + 1, records.now + pause
+        return pause
     return LOOK_AGAIN_SECONDS if may_yet_appear and not found else await end(visit, job, None)
 
 
@@ -169,20 +174,22 @@ async def _cancel(visit: Visit, run_id: int) -> bool | None:
 
 
 async def _dispatch(visit: Visit, job: JobRow) -> float | None:
+    failed = job.failed_dispatches
     if job.dispatch_error:
-        if job.dispatches >= MOST_FAILED_DISPATCHES:
-            why = f"The workflow did not start in {job.dispatches} tries. {job.dispatch_error}"
-            return await end(visit, job, why)
-        pause = min(APPEAR_SECONDS * job.dispatches, _LONGEST_DISPATCH_PAUSE_SECONDS)
+        if failed >= MOST_FAILED_DISPATCHES:
+            return await end(
+                visit, job, f"The workflow did not start in {failed} tries. {job.dispatch_error}"
+            )
+        pause = min(APPEAR_SECONDS * failed, _LONGEST_DISPATCH_PAUSE_SECONDS)
         if (wait := (job.dispatched_at or 0) + pause - visit.bot.db.now()) > 0:
             return wait
-    elif job.dispatches >= MOST_DISPATCHES:
+    elif job.dispatches - failed >= MOST_DISPATCHES:
         fix = "If GitHub Actions is up, check that the workflow's run-name has inputs.title in it."
         return await end(visit, job, f"No run appeared after {job.dispatches} dispatches. {fix}")
     async with visit.records() as records:
         row = await records.get(JobRow, job.id)
         row.dispatches, row.dispatched_at, row.branch = job.dispatches + 1, records.now, visit.default_branch
-        row.dispatch_error = "The bot stopped before GitHub answered."
+        row.failed_dispatches, row.dispatch_error = failed + 1, "The bot stopped before GitHub answered."
     about = f"#{job.subject.key}" if job.subject.pulls else (job.checkout.merge or job.checkout.commit)[:7]
     inputs = {
         "job": job.id,
@@ -204,11 +211,11 @@ async def _dispatch(visit: Visit, job: JobRow) -> float | None:
             row.dispatch_error = logs.redact(str(error))
             if error.refused or error.retry_after:
                 # It is certain that no run began.
-                row.dispatches, row.dispatched_at = job.dispatches, None
+                row.dispatches, row.failed_dispatches, row.dispatched_at = job.dispatches, failed, None
         return error.retry_after or LOOK_AGAIN_SECONDS
     async with visit.records() as records:
         row = await records.get(JobRow, job.id)
-        row.dispatch_error, row.run_id = None, row.run_id or run_id
+        row.failed_dispatches, row.dispatch_error, row.run_id = failed, None, row.run_id or run_id
     return LOOK_AGAIN_SECONDS if run_id is None else POLL_SECONDS
 
 

@@ -37,5 +37,8 @@ async def give_up(bot: Bot, subject: Subject, cause: str) -> None:
         visit = await bot.visit(subject)
         try:
             await _GIVING_UP[subject.kind](visit, cause)
-        finally:
+        except Exception:
+            # Not in a `finally`, which would also hold up a bot that is stopping.
             await checks.fail_running(visit, cause)
+            raise
+        await checks.fail_running(visit, cause)

@@ -149,8 +149,11 @@ class JobRow(Row, kw_only=True):
     branch: Mapped[str | None] = mapped_column(default=None)
     dispatches: Mapped[int] = mapped_column(default=0)
     dispatched_at: Mapped[float | None] = mapped_column(default=None)
-    # None when GitHub has said that it took the last dispatch.
+    # Those of the dispatches that GitHub did not say it took, and why, if the last is one.
+    failed_dispatches: Mapped[int] = mapped_column(default=0, server_default="0")
     dispatch_error: Mapped[str | None] = mapped_column(default=None)
+    failed_cancels: Mapped[int] = mapped_column(default=0, server_default="0")
+    cancel_at: Mapped[float | None] = mapped_column(default=None)
     run_id: Mapped[int | None] = mapped_column(default=None)
     # Why it did not do its work.
     failure: Mapped[str | None] = mapped_column(default=None)

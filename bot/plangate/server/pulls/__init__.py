@@ -52,30 +52,25 @@ async def reconcile(visit: Visit) -> float | None:
 
 async def give_up(visit: Visit, error: str) -> None:
     """Shuts the gate of a pull request whose passes keep failing, unless an admin opens it."""
+    pull: PullRequest | None
     try:
         pull = await read_pull(visit, visit.subject.pulls[0])
     except GitHubError:
         # This may be the very read that keeps failing.
-        async with visit.records() as records:
-            row = await records.pull(visit.subject.pulls[0])
-        if row and row.open:
-            await _shut(visit, row.head, error)
-        return
-    if is_gated(pull, visit):
+        pull = next(
+            (each for each in await visit.api.open_pulls() if each.number in visit.subject.pulls), None
+        )
+    if pull and is_gated(pull, visit):
         async with visit.records() as records:
             waiting = await records.unanswered(visit.subject)
         for request in waiting:
             if (request.command.trigger, request.command.verb) == ("plangate", Verb.OVERRIDE):
                 await requests.answer_override(visit, pull, request)
-        await _shut(visit, pull.head.sha, error)
-
-
-async def _shut(visit: Visit, head: str, error: str) -> None:
-    history = await commands.history(visit)
-    override = requests.override(history, head)
-    opened = override and gate_check(gate.decide((), (), override), head)
-    await checks.publish(visit, GATE, opened or broken_gate(head, error))
-    await _aside(commands.reply(visit, history))
+        history = await commands.history(visit)
+        override = requests.override(history, pull.head.sha)
+        opened = override and gate_check(gate.decide((), (), override), pull.head.sha)
+        await checks.publish(visit, GATE, opened or broken_gate(pull.head.sha, error))
+        await _aside(commands.reply(visit, history))
 
 
 async def _judge(scene: PullScene, history: Sequence[RequestRow], releasing: bool) -> float | None:

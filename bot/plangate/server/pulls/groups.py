@@ -30,14 +30,8 @@ async def reconcile(visit: Visit) -> float | None:
     if head is None or pull is None or not await merging.is_queued(visit.api, pull.number):
         return await _close(visit)
     tip = await visit.tip()
-    async with visit.records() as records:
-        if (await records.repository()).tip != tip:
-            work = await records.find(WorkRow, {"subject": Subject(records.repository_id, Kind.REPOSITORY)})
-            if work and work.error:
-                raise GitHubError(f"plangate cannot read the default branch. {work.error}")
-            # That pass puts the merges on record, and makes this entry due again.
-            records.due(Kind.REPOSITORY)
-            return jobs.LOOK_AGAIN_SECONDS
+    if not await _is_followed(visit, tip):
+        return jobs.LOOK_AGAIN_SECONDS
     # The event names no pull requests, but each entry's branch does.
     carried = await visit.read(visit.merging(tip, head), Clone.ancestors, head, list(entries.values()))
     pulls = tuple(filter(None, (_pull_in(name) for name, sha in entries.items() if sha in carried)))
@@ -57,6 +51,21 @@ async def reconcile(visit: Visit) -> float | None:
 async def give_up(visit: Visit, error: str) -> None:
     if head := (await visit.api.merge_groups(visit.default_branch)).get(visit.subject.key):
         await checks.publish(visit, GATE, broken_gate(head, error))
+
+
+async def _is_followed(visit: Visit, tip: str) -> bool:
+    """If not, it asks for the repository's pass, which records the merges and makes this entry due again."""
+    async with visit.records() as records:
+        if (await records.repository()).tip == tip:
+            return True
+        work = await records.find(WorkRow, {"subject": Subject(records.repository_id, Kind.REPOSITORY)})
+        error = work.error if work else None
+        # It gets a new try for each of this entry's, so that an error that is over dequeues nothing.
+        records.urgent = error is not None
+        records.due(Kind.REPOSITORY)
+    if error:
+        raise GitHubError(f"plangate cannot read the default branch. {error}")
+    return False
 
 
 def _pull_in(branch: str) -> int | None:
