@@ -33,3 +33,20 @@ def test_a_clone_is_kept_through_githubs_faults_and_discarded_for_damage_that_fs
     fail_and_recover(clone, tip)
     clone.fetch({"tip": tip})
     assert clone.tree(tip).read(["a"]) == {"a": b"1"}
+
+
+def test_p6_a_damaged_pack_ends_a_read_while_github_is_away_too(tmp_path):
+    origin = Bare(tmp_path / "origin.git", "main")
+    tip = origin.commit([], "Start", "author", files={"a": "1"})
+    origin.set_ref("refs/heads/main", tip)
+    Clone(tmp_path / "clone.git", origin.path.as_uri(), "token").fetch({"tip": tip})
+    clone = Clone(tmp_path / "clone.git", (tmp_path / "away.git").as_uri(), "token")
+    (pack,) = clone.path.glob("objects/pack/*.pack")
+    pack.chmod(0o600)
+    pack.write_bytes(pack.read_bytes()[:40])
+
+    # Left to itself, git answers each failed download with another.
+    with pytest.raises(GitError, match="ls-tree failed"):
+        clone.tree(tip).read(["a"])
+    with pytest.raises(GitError, match="fail"):
+        clone.git.merge(tip, tip)

@@ -10,6 +10,7 @@ from pathlib import Path
 from plangate.source.git import Git, GitError, login
 from plangate.source.tree import GitTree
 
+_LOCAL = {"safe.bareRepository": "all"}
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "origin")
 
 
@@ -28,7 +29,7 @@ class Clone:
     @property
     def git(self) -> Git:
         config = {
-            "safe.bareRepository": "all",
+            **_LOCAL,
             "remote.origin.url": self.url,
             "remote.origin.promisor": "true",
             "remote.origin.partialCloneFilter": "blob:none",
@@ -43,7 +44,8 @@ class Clone:
         return Git(self.path, config)
 
     def tree(self, revision: str) -> GitTree:
-        return GitTree(self.git, revision, self._fetch_blobs)
+        # Without a remote, git fetches nothing by itself, as it would do without end for a damaged pack.
+        return GitTree(Git(self.path, _LOCAL), revision, self._fetch_blobs)
 
     def fetch(self, commits: Mapping[str, str]) -> None:
         """Each commit is kept under its name, which lets the next fetch leave out shared history."""

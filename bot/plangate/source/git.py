@@ -5,8 +5,9 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
@@ -14,6 +15,9 @@ from typing import IO, cast
 TIMEOUT_SECONDS = 600
 # The first with `merge-tree --write-tree`.
 OLDEST_VERSION = (2, 38)
+_LOOK_SECONDS = 0.5
+_FATAL = re.compile(rb"^fatal: .*", re.MULTILINE)
+_MOST_FATAL = 10
 
 
 class GitError(Exception):
@@ -35,11 +39,9 @@ class Git:
     def run(
         self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)
     ) -> subprocess.CompletedProcess[bytes]:
-        command, env = self._command(args)
-        try:
-            done = subprocess.run(command, input=stdin, env=env, capture_output=True, timeout=TIMEOUT_SECONDS)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise GitError(f"git {args[0]} did not run: {error}") from error
+        with self._started(args, stdin, subprocess.PIPE) as process:
+            output, errors = _wait(process, args[0])
+        done = subprocess.CompletedProcess(process.args, process.returncode, output, errors)
         if done.returncode not in ok:
             raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
         return done
@@ -47,26 +49,19 @@ class Git:
     @contextmanager
     def stream(self, *args: str, stdin: bytes) -> Iterator[IO[bytes]]:
         """Its output as it comes, of which the rest may be left. Raise EOFError where it ends too soon."""
-        command, env = self._command(args)
-        # Files, since a full pipe that nobody serves would stop both sides.
-        with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as errors:
+        with ExitStack() as stack:
             try:
-                source.write(stdin)
-                source.seek(0)
-                process = subprocess.Popen(
-                    command, stdin=source, stdout=subprocess.PIPE, stderr=errors, env=env
-                )
+                # A file, since a full pipe that nobody serves would stop both sides.
+                errors = stack.enter_context(tempfile.TemporaryFile())
             except OSError as error:
                 raise GitError(f"git {args[0]} did not run: {error}") from error
-            with process:
-                try:
-                    yield cast(IO[bytes], process.stdout)
-                except EOFError:
-                    errors.seek(0)
-                    said = errors.read().decode(errors="replace").strip()
-                    raise GitError(f"git {args[0]} failed: {said or 'it was stopped'}") from None
-                finally:
-                    process.kill()
+            process = stack.enter_context(self._started(args, stdin, errors))
+            try:
+                yield cast(IO[bytes], process.stdout)
+            except EOFError:
+                errors.seek(0)
+                said = errors.read().decode(errors="replace").strip()
+                raise GitError(f"git {args[0]} failed: {said or 'it was stopped'}") from None
 
     def text(self, *args: str) -> str:
         return self.run(*args).stdout.decode().strip()
@@ -82,6 +77,27 @@ class Git:
             raise GitError(f"git merge-tree failed: {done.stderr.decode(errors='replace').strip()}")
         return conflicts if done.returncode else tree
 
+    @contextmanager
+    def _started(
+        self, args: tuple[str, ...], stdin: bytes, errors: IO[bytes] | int
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        command, env = self._command(args)
+        try:
+            # A file, so that nobody has to feed it while it runs.
+            with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("r+b") as source:
+                source.write(stdin)
+                source.seek(0)
+                process = subprocess.Popen(
+                    command, stdin=source, stdout=subprocess.PIPE, stderr=errors, env=env
+                )
+        except OSError as error:
+            raise GitError(f"git {args[0]} did not run: {error}") from error
+        with process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
     def _command(self, args: tuple[str, ...]) -> tuple[list[str], dict[str, str]]:
         env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
         inherited = int(env.get("GIT_CONFIG_COUNT") or 0)
@@ -89,6 +105,21 @@ class Git:
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
         return ["git", "-C", str(self.directory), *args], env
+
+
+def _wait(process: subprocess.Popen[bytes], name: str) -> tuple[bytes, bytes]:
+    """Its output and its errors.
+
+    In a partial clone with a damaged pack, git answers a failed download with another, without end.
+    """
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            return process.communicate(timeout=_LOOK_SECONDS)
+        except subprocess.TimeoutExpired as waiting:
+            if len(fatal := _FATAL.findall(waiting.stderr or b"")) > _MOST_FATAL:
+                raise GitError(f"git {name} kept failing: {fatal[-1].decode(errors='replace')}") from None
+    raise GitError(f"git {name} did not end in {TIMEOUT_SECONDS} seconds.")
 
 
 def require_git() -> None:
