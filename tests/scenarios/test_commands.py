@@ -7,6 +7,8 @@ import pytest
 from plangate.server.sweep import SWEEP_SECONDS
 from tests.support.infra import APP, create_infra, gate, resource
 
+pytestmark = pytest.mark.usefixtures("quick_timers")
+
 WEB = "infra/dev/web"
 
 

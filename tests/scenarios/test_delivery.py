@@ -8,6 +8,8 @@ from plangate.server.sweep import SWEEP_SECONDS
 from plangate.store.tables import WorkRow
 from tests.support.infra import APP, create_infra, gate, resource
 
+pytestmark = pytest.mark.usefixtures("quick_timers")
+
 
 @pytest.mark.postgresql
 async def test_p5_repeated_webhooks_change_nothing(infra):

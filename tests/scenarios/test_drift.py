@@ -10,6 +10,8 @@ from tests.fake_github.stamps import clock
 from tests.server.helpers import new_infra
 from tests.support.infra import APP, create_infra, resource
 
+pytestmark = pytest.mark.usefixtures("quick_timers")
+
 DAY = 24 * 3600
 WEB = "infra/dev/web"
 

@@ -18,6 +18,8 @@ from tests.support.by_hand import play
 from tests.support.infra import APP, gate
 from tests.support.world import SETTINGS
 
+pytestmark = pytest.mark.usefixtures("quick_timers")
+
 SECRET = "T0/B0/s3cretpath"
 
 

@@ -18,6 +18,8 @@ from tests.support import estate
 from tests.support.impostor import call
 from tests.support.infra import gate, resource
 
+pytestmark = pytest.mark.usefixtures("quick_timers")
+
 
 @pytest.fixture
 async def repo(world):
