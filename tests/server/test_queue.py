@@ -10,6 +10,7 @@ from sqlalchemy import event
 
 from plangate.server import events
 from plangate.store.database import Database, parse_url
+from plangate.store.notes import NoteRow
 from plangate.store.queue import MOST_PER_REPOSITORY, Queue
 from plangate.store.subject import Kind, Subject
 
@@ -100,3 +101,14 @@ async def test_a_crowded_repository_makes_the_loop_look_again_unless_nothing_can
 
     event.remove(db.engine.sync_engine, "commit", refuse)
     assert len(await queue.lease(16)) == MOST_PER_REPOSITORY and db.stirred.is_set()
+
+
+async def test_two_replicas_can_write_one_new_note_at_once(db):
+    async def write(value):
+        async with db.session() as session:
+            await db.set_note(session, "swept_at", value)
+            await asyncio.sleep(0.1)
+
+    await asyncio.gather(write(1), write(2))
+    async with db.session() as session:
+        assert (await session.get(NoteRow, "swept_at")).value in ("1", "2")

@@ -38,4 +38,4 @@ async def tidy(bot: Bot) -> None:
     async with bot.db.session() as session:
         if days := bot.config.audit_retention_days:
             await session.execute(delete(AuditRow).where(AuditRow.at < now - days * _DAY))
-        await session.merge(NoteRow(name=_PRUNED, value=str(now)))
+        await bot.db.set_note(session, _PRUNED, now)

@@ -47,7 +47,7 @@ async def sweep(bot: Bot) -> float:
             log.warning("Could not look for failed deliveries: %s", error)
         await housekeeping.tidy(bot)
         async with bot.db.session() as session:
-            await session.merge(NoteRow(name=_SWEPT_AT, value=str(now)))
+            await bot.db.set_note(session, _SWEPT_AT, now)
         wait = SWEEP_SECONDS
     return wait if complete else min(wait, SWEEP_SECONDS / 5)
 
@@ -94,7 +94,7 @@ async def _recover_deliveries(bot: Bot) -> None:
         read_at = await session.get(NoteRow, _READ_AT)
         if read_at is None:
             # What failed before has been pressed again or given up on.
-            session.add(NoteRow(name=_READ_AT, value=str(now)))
+            await bot.db.set_note(session, _READ_AT, now)
             return
     listing = deliveries.attempts_since(bot.app, float(read_at.value) - _OVERLAP_SECONDS)
     failed = [each async for each in listing if each.failed and (each.event, each.action) in _FLEETING]
@@ -113,4 +113,4 @@ async def _recover_deliveries(bot: Bot) -> None:
         await bot.inbox.add(Arrival(attempt.guid, attempt.event, event))
         log.info("Recovered the failed delivery %s (%s)", attempt.guid, attempt.event)
     async with bot.db.session() as session:
-        await session.merge(NoteRow(name=_READ_AT, value=str(now)))
+        await bot.db.set_note(session, _READ_AT, now)

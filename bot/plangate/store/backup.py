@@ -58,7 +58,7 @@ def put_back(backup: Path, database: Path, aside: Path) -> None:
 
 async def mark_restored(db: Database) -> None:
     async with db.session() as session:
-        await session.merge(NoteRow(name=_HOME, value=_NOWHERE))
+        await db.set_note(session, _HOME, _NOWHERE)
 
 
 async def recover(db: Database) -> bool:

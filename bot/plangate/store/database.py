@@ -22,6 +22,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 from plangate.store.columns import Row
 from plangate.store.intake import Intake
 from plangate.store.lease import Lease, LeaseLost
+from plangate.store.notes import NoteRow
 from plangate.store.postgres import postgres_engine
 from plangate.store.records import Records
 from plangate.store.sqlite import sqlite_engine
@@ -126,6 +127,13 @@ class Database:
             await self.mark_due(session, records.marked, urgent=records.urgent or lease is None)
         if records.marked:
             self.stirred.set()
+
+    async def set_note(self, session: AsyncSession, name: str, value: object) -> None:
+        """In one statement, since a replica that was frozen may be writing the same one."""
+        insert = self.insert(NoteRow).values(name=name, value=str(value))
+        await session.execute(
+            insert.on_conflict_do_update(index_elements=["name"], set_={"value": str(value)})
+        )
 
     async def note_deliveries(self, session: AsyncSession, ids: Collection[str]) -> set[str]:
         """Gives those that are new."""
