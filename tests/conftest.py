@@ -4,8 +4,8 @@ from contextlib import AsyncExitStack, closing
 
 import pytest
 
+from plangate.passes.workers import Workers
 from plangate.server import loop
-from plangate.server.workers import Workers
 from tests.support import tools
 from tests.support.infra import create_infra
 from tests.support.postgres import Postgres

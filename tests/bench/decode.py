@@ -5,7 +5,7 @@ import json
 import time
 
 from plangate.terraform.masking import Masker
-from plangate.terraform.plan import read_plan
+from plangate.terraform.plan_report import read_plan
 from tests.bench import large_plan
 
 ROUNDS = 9

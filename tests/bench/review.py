@@ -21,7 +21,13 @@ print(os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime, usage.
 
 def _review(folder, format):
     """CPU seconds and peak megabytes of a new process, start-up included."""
-    command = [sys.executable, "-c", "from plangate.cli import main; main()", "review", folder / "plan.json"]
+    command = [
+        sys.executable,
+        "-c",
+        "from plangate.cli.main import main; main()",
+        "review",
+        folder / "plan.json",
+    ]
     command += ["--repo", folder / "head", "--base", folder / "base", "--format", format]
     measure = [sys.executable, "-c", _MEASURE, folder / format, *command]
     status, seconds, peak = subprocess.run(measure, check=True, stdout=subprocess.PIPE).stdout.split()

@@ -9,9 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from plangate.source.discovery import cache, discover, read_settings, select
-from plangate.source.git import Git
-from plangate.source.tree import GitTree
+from plangate.source.discovery import cache
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import discover, read_settings
+from plangate.source.git.command import Git
+from plangate.source.git.tree import GitTree
 
 ROOTS, MODULES, ROUNDS = 1000, 200, 15
 EDITED = "modules/module_199/main.tf"
@@ -96,7 +98,7 @@ def _discover(git):
 
 
 def _command(git, home):
-    program = [sys.executable, "-c", "from plangate.cli import main; main()"]
+    program = [sys.executable, "-c", "from plangate.cli.main import main; main()"]
     arguments = ["roots", "--repo", git.directory, "--changed-since", "HEAD~", "--format", "json"]
     env = os.environ | {"HOME": str(home), "XDG_CACHE_HOME": str(home)}
     return json.loads(subprocess.check_output([*program, *arguments], env=env))["roots"]

@@ -4,9 +4,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from plangate.source.discovery import cache, discover, read_settings, select
-from plangate.source.git import Git
-from plangate.source.tree import GitTree
+from plangate.source.discovery import cache
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import discover, read_settings
+from plangate.source.git.command import Git
+from plangate.source.git.tree import GitTree
 
 ACCOUNTS, SERVICES, ROUNDS = 10, 50, 5
 

@@ -1,10 +1,10 @@
 from plangate.config.rules import Environment
-from plangate.review.findings import review_root
-from plangate.source.git import Git
+from plangate.review.report.root_review import review_root
+from plangate.source.git.command import Git
+from plangate.source.git.tree import DirectoryTree
 from plangate.source.root import Root
-from plangate.source.tree import DirectoryTree
 from plangate.terraform.masking import Masker
-from plangate.terraform.plan import read_plan
+from plangate.terraform.plan_report import read_plan
 
 
 def report_of(data):

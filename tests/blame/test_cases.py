@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from plangate.config.rules import RunOptions
-from plangate.review.findings import plain
+from plangate.review.report.model import plain
 from tests.blame.cases import CASES, plan
 from tests.blame.reviewing import report_of, review
 from tests.support import corpus

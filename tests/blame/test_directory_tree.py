@@ -1,4 +1,4 @@
-from plangate.source.tree import DirectoryTree, GitTree
+from plangate.source.git.tree import DirectoryTree, GitTree
 from tests.blame.reviewing import commit, write
 
 

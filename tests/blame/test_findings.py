@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from plangate.config.rules import ReviewOptions
-from plangate.review.findings import plain
+from plangate.review.report.model import plain
 from plangate.source.blame import functions, sides
 from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report
 from tests.blame.cases import read_cases

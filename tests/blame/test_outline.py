@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plangate.source import outline as hcl
-from plangate.source.outline import parser
+from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import parser
 from tests.support import corpus
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from plangate.cli import app
+from plangate.cli.main import app
 from tests.blame.cases import plan
 from tests.blame.reviewing import commit, write
 from tests.support import plans

@@ -4,11 +4,11 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
-from plangate.cli import app
+from plangate.cli.main import app
 from plangate.config.rules import Terragrunt
-from plangate.review.findings import plain
-from plangate.source.blame import Blame
-from plangate.source.tree import DirectoryTree
+from plangate.review.report.model import plain
+from plangate.source.blame.explain import Blame
+from plangate.source.git.tree import DirectoryTree
 from tests.blame.reviewing import commit, report_of, review, root_of, write
 from tests.support import tools
 

@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plangate.config import keys
+from plangate.config.errors import SettingsError
 from plangate.config.rules import Checks, Environment, ReviewOptions, RunOptions, Schedule
 from plangate.config.schedule import next_time
-from plangate.config.settings import Settings, SettingsError, parse_settings
+from plangate.config.settings import Settings, parse_settings
 from tests.support.tools import REPOSITORY
 
 PATH = ".github/plangate.yml"

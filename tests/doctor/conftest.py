@@ -7,7 +7,7 @@ import pytest
 import pytest_asyncio
 from typer.testing import CliRunner
 
-from plangate.cli import app
+from plangate.cli.main import app
 from tests.support.infra import APP, Infra, resource
 from tests.support.world import WORKFLOW, World
 

@@ -6,9 +6,9 @@ from collections import Counter
 from contextlib import AsyncExitStack
 from random import Random
 
-from plangate.review.comment import MARKER
-from plangate.server.events import HANDLERS
-from plangate.server.sweep import SWEEP_SECONDS
+from plangate.passes.events import HANDLERS
+from plangate.passes.sweep import SWEEP_SECONDS
+from plangate.review.checks.pull_comment import MARKER
 from plangate.store.subject import Kind
 from plangate.store.tables import DeliveryRow, WorkRow
 from tests.fake_github.stamps import clock

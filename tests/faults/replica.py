@@ -20,7 +20,8 @@ from sqlalchemy import event
 from sqlalchemy.orm import configure_mappers
 
 from plangate.github import client, oidc
-from plangate.server import app, config, logs, rule
+from plangate.passes import protection_rule
+from plangate.server import app, config, logs
 from plangate.store import postgres
 from plangate.store.database import Database
 from plangate.store.queue import Queue
@@ -43,7 +44,7 @@ def preload():
     gc.set_threshold(50_000)
     client.READ_RETRY_SECONDS = (0.01, 0.02)
     oidc.REFRESH_PAUSE_SECONDS = 0.01
-    rule._PAUSES_FOR_A_NEW_RUN = (0.01, 0.02, 0.04)
+    protection_rule._PAUSES_FOR_A_NEW_RUN = (0.01, 0.02, 0.04)
     postgres.IDLE_TRANSACTION_MILLISECONDS = 2000
     return lambda: asyncio.run(Replica().serve())
 

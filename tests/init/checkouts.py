@@ -7,9 +7,9 @@ from pathlib import Path
 import yaml
 from typer.testing import CliRunner
 
-from plangate.cli import app
-from plangate.source.discovery import discover, read_settings
-from plangate.source.tree import DirectoryTree
+from plangate.cli.main import app
+from plangate.source.discovery.survey import discover, read_settings
+from plangate.source.git.tree import DirectoryTree
 from tests.init.act import SOURCE
 from tests.support.world import SETTINGS, WORKFLOW
 

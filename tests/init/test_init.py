@@ -229,7 +229,7 @@ def test_the_wheel_writes_the_same_workflow(checkout, tmp_path):
     [wheel] = WheelBuilder(str(REPOSITORY)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
-    program = "import plangate.cli as cli; print(cli.__file__); cli.main()"
+    program = "import plangate.cli.main as cli; print(cli.__file__); cli.main()"
     command = [sys.executable, "-c", program, "init", "--url", URL, "--action", "a/b@v1"]
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     output = subprocess.check_output(command, cwd=checkout.add(PLAIN).folder, env=env, text=True)

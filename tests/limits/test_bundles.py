@@ -9,9 +9,10 @@ import msgspec
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from plangate.runner import bundle, stores
+from plangate.runner import bundle
 from plangate.runner.bundle import Contents, File
-from plangate.runner.errors import Failure
+from plangate.runner.failures import Failure
+from plangate.runner.stores import bundle_store
 from tests.limits.capped import MIB, linux_only, within
 
 
@@ -34,7 +35,7 @@ def test_what_is_too_large_is_refused_before_it_is_read(tmp_path):
     assert "over 2,000 MB. The largest file is huge.zip. Make large files" in said
     (tmp_path / "endless").symlink_to("/dev/zero")
     for name, words in (("huge.zip", "no bundle over 2,000 MB"), ("endless", "not a plain file")):
-        assert words in within(16 * MIB, partial(stores.download, (tmp_path / name).as_uri(), {}))
+        assert words in within(16 * MIB, partial(bundle_store.download, (tmp_path / name).as_uri(), {}))
 
 
 @linux_only

@@ -1,12 +1,12 @@
 import re
 
 from plangate.config import document
+from plangate.passes import workers
 from plangate.runner import bundle
-from plangate.server import bodies, workers
-from plangate.source import outline
 from plangate.source.blame import sides
 from plangate.source.discovery import layout, selection
-from plangate.source.outline import native, parser
+from plangate.source.hcl import native, outline, parser
+from plangate.web import bodies
 from tests.support.tools import REPOSITORY
 
 UNITS = {"KiB": 1 << 10, "MiB": 1 << 20, "MB": 10**6}

@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
-from plangate.policy.comments import read_command
-from plangate.source import outline as hcl
-from plangate.source.outline import parser
+from plangate.policy.command_syntax import read_command
+from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import parser
 from plangate.terraform.addresses import matches, parse
 from tests.limits.capped import MIB, linux_only, within
 from tests.support import tools

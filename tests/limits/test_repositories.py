@@ -6,12 +6,16 @@ from functools import partial
 import pytest
 
 from plangate.config import document
-from plangate.config.settings import Settings, SettingsError, parse_settings
-from plangate.server import analysis
-from plangate.source import outline, tree
-from plangate.source.discovery import discover, layout, select, selection
-from plangate.source.git import Git, GitError
-from plangate.source.tree import GitTree
+from plangate.config.errors import SettingsError
+from plangate.config.settings import Settings, parse_settings
+from plangate.passes import analysis
+from plangate.source.discovery import layout, selection
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import discover
+from plangate.source.git import tree
+from plangate.source.git.command import Git, GitError
+from plangate.source.git.tree import GitTree
+from plangate.source.hcl import outline
 from tests.limits.capped import MIB, linux_only, within
 from tests.server.helpers import new_infra
 from tests.support.infra import gate, resource

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 import aiohttp
 
 from plangate.protocol.messages import VERSION, VERSION_HEADER
-from plangate.server import bodies
+from plangate.web import bodies
 from tests.limits.capped import MIB, linux_only, memory
 from tests.server.helpers import deliver, new_infra, signature
 from tests.support.impostor import call

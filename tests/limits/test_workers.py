@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from plangate.server.workers import Overrun, Workers
+from plangate.passes.workers import Overrun, Workers
 from tests.limits.capped import MIB, linux_only
 
 pytestmark = linux_only

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plangate.policy.command_syntax import read_command
 from plangate.policy.commands import Command, Slip, Verb
-from plangate.policy.comments import read_command
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from plangate.policy import drift
 from plangate.policy.drift import Gap, History, RootState, Verdict
 from plangate.policy.notices import Notice, Topic, pause
 from plangate.policy.plan import Plan, Standing
-from plangate.review import drift as wording
-from plangate.review.notices import message
+from plangate.review.checks import drift_check as wording
+from plangate.review.checks.chat_messages import message
 from plangate.source.root import Root
 from plangate.terraform.report import Diagnostic, Outcome, Report
 from tests.support.plans import Rendered, hostile, plan, read, resource, seeded

@@ -1,4 +1,4 @@
-from plangate.server.webhooks import HANDLERS
+from plangate.passes.events import HANDLERS
 from tests.fake_github.accounts import EVENT_NEEDS
 from tests.support.world import MANIFEST
 

@@ -8,8 +8,8 @@ from plangate.policy.commands import Command, Verb
 from plangate.policy.gate import Block, Override, decide, decide_group
 from plangate.policy.plan import Standing, is_current, passed_with
 from plangate.policy.release import ReleaseFacts, Stage
-from plangate.source.policies import with_policy_digests
-from plangate.source.tree import DirectoryTree
+from plangate.source.git.tree import DirectoryTree
+from plangate.source.policy_files import with_policy_digests
 from plangate.terraform.report import Action, Diagnostic, Outcome
 from tests.policy.plans import change, facts, plan, root, violation
 

@@ -3,7 +3,7 @@ from textwrap import dedent
 
 import pytest
 
-from plangate.review.diff import highlights, plan_line, render, render_report
+from plangate.review.report.diff import highlights, plan_line, render, render_report
 from plangate.terraform.report import Action, Change
 from plangate.terraform.values import Fields
 from tests.support.corpus import CASES, Case

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plangate.review.diff import render_report
-from plangate.review.findings.model import Advice, Code, Finding, RootReview
 from plangate.review.output import MAX_TEXT_BYTES, Annotation
-from plangate.review.plan import Links, plan_markdown, plan_output
+from plangate.review.report.diff import render_report
+from plangate.review.report.model import Advice, Code, Finding, RootReview
+from plangate.review.report.page_lines import Links
+from plangate.review.report.plan_summary import plan_markdown, plan_output
 from plangate.source.location import Location
 from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report
 from plangate.terraform.values import Fields

@@ -5,14 +5,15 @@ import pytest
 from plangate.policy.gate import Override, decide
 from plangate.policy.plan import Waiver
 from plangate.policy.release import Stage
-from plangate.review.comment import while_open
-from plangate.review.diff import render_report
-from plangate.review.findings import review_root
-from plangate.review.gate import gate_check
+from plangate.review.checks.apply_check import ReleaseView, apply_check, receipt
+from plangate.review.checks.gate_check import gate_check
+from plangate.review.checks.pull_comment import while_open
 from plangate.review.output import MAX_ANNOTATIONS, MAX_TEXT_BYTES
-from plangate.review.plan import Links, plan_output
-from plangate.review.release import ReleaseView, apply_check, receipt
-from plangate.source.tree import DirectoryTree
+from plangate.review.report.diff import render_report
+from plangate.review.report.page_lines import Links
+from plangate.review.report.plan_summary import plan_output
+from plangate.review.report.root_review import review_root
+from plangate.source.git.tree import DirectoryTree
 from plangate.terraform.report import Action, Change
 from tests.policy.plans import change, facts, plan, root, violation
 from tests.support.plans import Rendered

@@ -4,8 +4,9 @@ import hashlib
 import json
 from typing import NamedTuple
 
-from plangate.source.discovery import discover, read_settings, select
-from plangate.source.tree import Entry
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import discover, read_settings
+from plangate.source.git.tree import Entry
 
 SETTINGS = ".github/plangate.yml"
 RESOURCE = 'resource "terraform_data" "this" {}\n'

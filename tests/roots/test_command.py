@@ -5,11 +5,11 @@ import subprocess
 import pytest
 from typer.testing import CliRunner
 
-from plangate.cli import app
+from plangate.cli.main import app
 from plangate.source.discovery import cache
-from plangate.source.git import Git
-from plangate.source.tree import GitTree
-from plangate.source.worktree import WorkingTree
+from plangate.source.git.command import Git
+from plangate.source.git.tree import GitTree
+from plangate.source.git.worktree import WorkingTree
 from tests.roots.layouts import FOLDERS, LAB, SETTINGS, Link, call, gcs, local
 from tests.support.tools import need, terraform_env
 

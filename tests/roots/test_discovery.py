@@ -3,8 +3,9 @@ import pickle
 
 import pytest
 
-from plangate.config.settings import Settings, SettingsError
-from plangate.source.discovery import discover, read_settings
+from plangate.config.errors import SettingsError
+from plangate.config.settings import Settings
+from plangate.source.discovery.survey import discover, read_settings
 from tests.roots.layouts import (
     FOLDERS,
     HOMELAB,

@@ -1,5 +1,5 @@
-from plangate.source.git import Git
-from plangate.source.tree import GitTree
+from plangate.source.git.command import Git
+from plangate.source.git.tree import GitTree
 
 
 def test_a_tree_listed_by_its_differences_equals_one_listed_whole(tmp_path):

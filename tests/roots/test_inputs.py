@@ -2,7 +2,9 @@ import json
 
 import pytest
 
-from plangate.source.discovery import cache, discover, patterns, read_settings, select
+from plangate.source.discovery import cache, patterns
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import discover, read_settings
 from tests.roots.layouts import (
     FOLDERS,
     HOMELAB,

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from plangate.config.errors import SettingsError
 from plangate.config.rules import Environment
-from plangate.config.settings import Settings, SettingsError
-from plangate.source.discovery import read_settings, select
+from plangate.config.settings import Settings
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import read_settings
 from tests.roots.layouts import (
     FOLDERS,
     HOMELAB,

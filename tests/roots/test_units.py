@@ -4,8 +4,9 @@ import subprocess
 import pytest
 
 from plangate.config.rules import Terragrunt
-from plangate.source.discovery import cache, discover, read_settings
+from plangate.source.discovery import cache
 from plangate.source.discovery.selection import everything
+from plangate.source.discovery.survey import discover, read_settings
 from tests.blame.reviewing import commit, write
 from tests.roots.layouts import RESOURCE, SETTINGS, Files, Link, call, change, gcs, moved, roots, touch
 from tests.support import tools

@@ -6,12 +6,12 @@ import pytest
 
 from plangate.config.rules import RunOptions
 from plangate.protocol.messages import Assignment, Checkout, Grant, Task
-from plangate.runner.apply import apply_root
 from plangate.runner.checkout import check_out
 from plangate.runner.leg import Leg
-from plangate.runner.plan import plan_root
 from plangate.runner.providers import ProviderCache
 from plangate.runner.rego import read_policies
+from plangate.runner.run_apply import apply_root
+from plangate.runner.run_plan import plan_root
 from plangate.runner.tool import COMMANDS, find_program
 from tests.support.tools import need, terraform_env
 

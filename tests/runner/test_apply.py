@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import pytest
 from msgspec.structs import replace
 
-from plangate.runner import stores
-from plangate.runner.apply import apply_root
-from plangate.runner.bot import BotError
+from plangate.runner.bot_client import BotError
+from plangate.runner.run_apply import apply_root
+from plangate.runner.stores import bundle_store
 from tests.support.tools import need
 
 DATA = 'resource "terraform_data" "a" {\n  input = "one"\n}\n'
@@ -177,8 +177,8 @@ def test_p4_the_applys_output_is_masked_and_inert(lab, capsys):
 
 
 def test_only_bundles_are_deleted_as_leftovers(lab, saved):
-    leftover = stores.new_url(lab.bundles.as_uri(), "earlier")
-    stores.upload(leftover, b"sealed", {})
+    leftover = bundle_store.new_url(lab.bundles.as_uri(), "earlier")
+    bundle_store.upload(leftover, b"sealed", {})
     state = lab.folder / "prod.tfstate"
     state.write_text("{}")
     not_ours = (state.as_uri(), f"{state.as_uri()}?x/a.{'0' * 16}.plangate", "http://[")

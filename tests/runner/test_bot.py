@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from plangate.protocol.messages import Finished, Planned
-from plangate.runner import bot, oidc
-from plangate.runner.bot import Bot, BotError, Refused
-from plangate.runner.job import _report
+from plangate.runner import bot_client, identity_token
+from plangate.runner.bot_client import Bot, BotError, Refused
+from plangate.runner.run_job import _report
 from plangate.terraform.report import Outcome, Report
 from tests.fake_github.stamps import clock
 from tests.runner.servers import serving
@@ -33,8 +33,8 @@ class Clock(threading.Event):
 def line(monkeypatch):
     """A runner's `bot` behind a proxy, which gives `answer(seconds)` or, for None, hangs up."""
     line = SimpleNamespace(clock=Clock(), answer=lambda _: (204, "", ""))
-    monkeypatch.setattr(bot, "time", SimpleNamespace(monotonic=lambda: line.clock.now))
-    monkeypatch.setattr(oidc, "token", lambda env, audience: "token")
+    monkeypatch.setattr(bot_client, "time", SimpleNamespace(monotonic=lambda: line.clock.now))
+    monkeypatch.setattr(identity_token, "token", lambda env, audience: "token")
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from plangate.runner import files
+from plangate.runner import plan_files
 from plangate.runner.backend import Backend
 from plangate.runner.bundle import Contents, File, seal, unseal
-from plangate.runner.errors import Failure
+from plangate.runner.failures import Failure
 
 CONTENTS = Contents(tool="terraform", version="1.11.4", workspace="/w", plan_file=os.urandom(64), files=())
 
@@ -67,19 +67,19 @@ def test_what_was_written_while_planning_is_carried_but_not_another_roots(lab):
     write("app/committed.zip", "modules/m/made.zip", "app/nested/theirs", "app/.terraform/terraform.tfstate")
     write("../elsewhere.zip")
     strings = {"./../built/named.zip", "../../elsewhere.zip", "main.tf", "a\0b", "x" * 300}
-    carried = files.collect(work, work / "app", [work / "app/nested"], strings, since)
+    carried = plan_files.collect(work, work / "app", [work / "app/nested"], strings, since)
     assert {file.path: file.replaces for file in carried} == {
         "app/.terraform/modules/m/.hidden": True,
         "built/named.zip": True,
         "app/committed.zip": False,
         "modules/m/made.zip": False,
     }
-    assert files.made_outside(work, work / "app", strings, since) == [lab.folder / "elsewhere.zip"]
+    assert plan_files.made_outside(work, work / "app", strings, since) == [lab.folder / "elsewhere.zip"]
 
 
 def test_a_folder_is_not_mentioned_by_one_with_a_longer_name():
-    assert not files.mentions_folder(["/w/job-10/a"], "/w/job-1")
-    assert files.mentions_folder(["cd /w/job-1 && make"], "/w/job-1")
+    assert not plan_files.mentions_folder(["/w/job-10/a"], "/w/job-1")
+    assert plan_files.mentions_folder(["cd /w/job-1 && make"], "/w/job-1")
 
 
 AZURE = {"storage_account_name": "acct", "container_name": "state", "key": "a.tfstate"}

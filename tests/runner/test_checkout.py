@@ -8,7 +8,7 @@ from plangate.protocol.messages import Checkout
 from plangate.runner import checkout
 from plangate.runner.checkout import check_out
 from plangate.runner.environment import keep_logins
-from plangate.runner.errors import Abort
+from plangate.runner.failures import Abort
 from tests.runner.servers import serving
 
 

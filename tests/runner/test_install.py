@@ -12,7 +12,7 @@ import pytest
 from plangate.config.rules import RunOptions, Terragrunt
 from plangate.protocol.messages import Assignment, Checkout, Task
 from plangate.runner import install
-from plangate.runner.errors import Abort
+from plangate.runner.failures import Abort
 from tests.fake_github import ProcessExecutor
 from tests.runner.servers import serving
 from tests.support.tools import PATH, need

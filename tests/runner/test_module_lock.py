@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from plangate.cli import app
+from plangate.cli.main import app
 from plangate.config.rules import Checks
 from plangate.runner.module_lock import FILE, LockError, content_hash, differences, updated
 from tests.init.checkouts import Checkout

@@ -6,7 +6,7 @@ import pytest
 
 from plangate.config.rules import Checks
 from plangate.runner import log, process
-from plangate.runner.plan import plan_all, plan_root
+from plangate.runner.run_plan import plan_all, plan_root
 from plangate.terraform.report import Action, Outcome
 from tests.support.tools import need
 

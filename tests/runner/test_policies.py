@@ -4,8 +4,8 @@ import os
 import msgspec
 import pytest
 
-from plangate.runner import policies
-from plangate.runner.policies import check_policies
+from plangate.runner import conftest_check
+from plangate.runner.conftest_check import check_policies
 from plangate.runner.workdir import Workdir
 from plangate.terraform.masking import Masker
 from plangate.terraform.report import Outcome
@@ -146,7 +146,7 @@ def test_p2_a_policy_that_takes_too_long_or_has_no_conftest_is_an_error(lab, mon
     lab.commit({"policy/main.rego": rule(endless)})
     task = lab.task(policies=("policy",))
     root = Workdir(lab.leg(task), task)
-    monkeypatch.setattr(policies, "TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(conftest_check, "TIMEOUT_SECONDS", 0.1)
     assert check_policies(root, PLAN) is None
     lab.env["PATH"] = os.devnull
     assert check_policies(root, PLAN) is None

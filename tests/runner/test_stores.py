@@ -21,9 +21,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from plangate.runner import stores
-from plangate.runner.errors import Failure
-from plangate.runner.stores import base
+from plangate.runner.failures import Failure
+from plangate.runner.stores import base, bundle_store
 from tests.runner.servers import answering, serving
 from tests.support.azurite import ACCOUNT, KEY, azurite
 
@@ -68,18 +67,18 @@ def plan_and_apply(lab, task, names):
 
 
 def assert_keeps_one_object(folder, env, create_only=True):
-    url = stores.new_url(folder, "plan/1")
-    stores.upload(url, b"first", env)
+    url = bundle_store.new_url(folder, "plan/1")
+    bundle_store.upload(url, b"first", env)
     if create_only:
         with pytest.raises(Failure, match="could not be stored"):
-            stores.upload(url, b"second", env)
-    assert stores.download(url, env) == b"first"
+            bundle_store.upload(url, b"second", env)
+    assert bundle_store.download(url, env) == b"first"
     with patch.object(base, "MAX_BYTES", 4), pytest.raises(Failure, match="It has 5 bytes"):
-        stores.download(url, env)
-    stores.delete(url, env)
-    stores.delete(url, env)
+        bundle_store.download(url, env)
+    bundle_store.delete(url, env)
+    bundle_store.delete(url, env)
     with pytest.raises(Failure, match="does not exist"):
-        stores.download(url, env)
+        bundle_store.download(url, env)
 
 
 def test_a_folder_keeps_bundles(tmp_path):
@@ -100,7 +99,7 @@ def test_a_folder_keeps_bundles(tmp_path):
 )
 def test_a_store_that_cannot_be_used_says_why(folder, words):
     with pytest.raises(Failure, match=words):
-        stores.upload(stores.new_url(folder, "plan"), b"", {})
+        bundle_store.upload(bundle_store.new_url(folder, "plan"), b"", {})
 
 
 def test_leftovers_take_credentials_to_no_new_endpoint():
@@ -109,8 +108,8 @@ def test_leftovers_take_credentials_to_no_new_endpoint():
         "az://a/b?endpoint=https://ours.example",
         "az://a/b?endpoint=https://other.example",
     )
-    usual, ours, other = (stores.new_url(folder, "plan") for folder in folders)
-    assert stores.safe_to_delete([usual, ours, other], approved=ours) == [usual, ours]
+    usual, ours, other = (bundle_store.new_url(folder, "plan") for folder in folders)
+    assert bundle_store.safe_to_delete([usual, ours, other], approved=ours) == [usual, ours]
 
 
 # Azure
@@ -235,11 +234,11 @@ def test_azure_takes_a_connection_string_for_its_own_account(azure, blobs):
     env = {"AZURE_STORAGE_CONNECTION_STRING": blobs.connection_string}
     assert_keeps_one_object(blobs.url("string"), env)
     with pytest.raises(Failure, match="not for other"):
-        stores.download("az://other/string/a", env)
+        bundle_store.download("az://other/string/a", env)
     # Or a bomb would be unpacked before anything is known of it.
     packed, encoded = gzip.compress(b"a"), ContentSettings(content_encoding="gzip")
     blobs.container("string").upload_blob("packed", packed, content_settings=encoded)
-    assert stores.download(f"{blobs.url('string')}/packed", env) == packed
+    assert bundle_store.download(f"{blobs.url('string')}/packed", env) == packed
 
 
 def test_azure_takes_the_jobs_oidc_token(azure, blobs):

@@ -9,8 +9,8 @@ import msgspec
 import pytest
 
 from plangate.protocol.messages import Grant
-from plangate.runner.errors import Abort
-from plangate.runner.plan import plan_root
+from plangate.runner.failures import Abort
+from plangate.runner.run_plan import plan_root
 from plangate.runner.terragrunt import arguments, mocks
 from plangate.runner.tool import COMMANDS, Wrapper, find_terragrunt
 from plangate.terraform.report import Outcome

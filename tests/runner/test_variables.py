@@ -1,6 +1,6 @@
 import pytest
 
-from plangate.runner.variables import secret_values
+from plangate.runner.known_variables import secret_values
 
 DECLARED = """variable "open" {
   default = "shown"

@@ -2,8 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from plangate.protocol.messages import Assignment, Checkout
-from plangate.runner.errors import Abort
-from plangate.runner.job import _check_out_and_find_tool
+from plangate.runner.failures import Abort
+from plangate.runner.run_job import _check_out_and_find_tool
 from plangate.runner.tool import find_program
 from plangate.runner.versions import as_npm_range, satisfies
 from tests.support.tools import need

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from plangate.server.sweep import SWEEP_SECONDS
+from plangate.passes.sweep import SWEEP_SECONDS
 from plangate.store.tables import WorkRow
 from tests.support.infra import APP, create_infra, gate, resource
 

@@ -124,7 +124,7 @@ async def test_two_replicas_check_once_and_tell_merged_code_from_drift(world):
 
 
 async def test_there_is_one_issue_whatever_happens_to_it(world, monkeypatch):
-    monkeypatch.setattr("plangate.server.drift.issue.APPEAR_SECONDS", 1800)
+    monkeypatch.setattr("plangate.passes.drift.drift_issue.APPEAR_SECONDS", 1800)
     infra = scheduled(world)
     # So every plan fails, and none takes a runner.
     infra.repo.delete_environment("dev-ci")

@@ -7,8 +7,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from plangate.passes import chat
 from plangate.policy.notices import Notice, Topic
-from plangate.server import notices
 from plangate.server.config import ConfigError, read_config
 from plangate.store.notices import announce
 from plangate.store.tables import NoticeRow
@@ -131,7 +131,7 @@ async def test_a_broken_receiver_holds_up_nothing_and_its_address_is_in_no_log(
     await world.travel(600)
     assert ["`sent`" in text for text in receiver.texts] == [True]
 
-    monkeypatch.setattr(notices, "TIMEOUT_SECONDS", 0.05)
+    monkeypatch.setattr(chat, "TIMEOUT_SECONDS", 0.05)
     receiver.answers = [never := asyncio.Event()] * 9
     await tell("late")
     await world.settle()

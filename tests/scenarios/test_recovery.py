@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from plangate.passes.sweep import SWEEP_SECONDS
 from plangate.server.config import read_database_url
-from plangate.server.sweep import SWEEP_SECONDS
 from plangate.store.database import Database
 from plangate.store.lease import LEASE_SECONDS
 from plangate.store.notes import NoteRow, units_unseen

@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 from typer.testing import CliRunner
 
-from plangate.cli import app
+from plangate.cli.main import app
 
 
 @pytest.fixture

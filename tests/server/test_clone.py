@@ -3,7 +3,7 @@
 import pytest
 
 from plangate.github.clone import Clone
-from plangate.source.git import GitError
+from plangate.source.git.command import GitError
 from tests.fake_github.git import Bare
 
 

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 from sqlalchemy import event
 
-from plangate.server import events
+from plangate.passes import events
 from plangate.store.database import Database, parse_url
 from plangate.store.notes import NoteRow
 from plangate.store.queue import MOST_PER_REPOSITORY, Queue

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from plangate.terraform.masking import Masker
-from plangate.terraform.plan import read_plan
+from plangate.terraform.plan_report import read_plan
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 _PIECES = [

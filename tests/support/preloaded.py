@@ -65,14 +65,16 @@ class _Job:
 
 
 def preload():
-    import plangate.cli
-    import plangate.runner.job
+    import plangate.cli.main
+    import plangate.runner.run_job
     import plangate.runner.stores.disk
 
     # Typer imports more when it first parses a command line.
-    plangate.cli.typer.main.get_command(plangate.cli.app).commands["job"].make_context("job", ["--url", "x"])
+    plangate.cli.main.typer.main.get_command(plangate.cli.main.app).commands["job"].make_context(
+        "job", ["--url", "x"]
+    )
     sys.argv[1:] = ["job"]
-    return plangate.cli.main
+    return plangate.cli.main.main
 
 
 def _serve():

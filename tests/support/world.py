@@ -14,9 +14,9 @@ import yaml
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
+from plangate.passes.workers import Workers
 from plangate.server.app import serving
 from plangate.server.config import read_config
-from plangate.server.workers import Workers
 from plangate.store.tables import AuditRow, WorkRow
 from tests.fake_github import FakeGitHub, ProcessExecutor
 from tests.fake_github.stamps import clock

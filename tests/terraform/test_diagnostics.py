@@ -6,7 +6,7 @@ import pytest
 
 from plangate.terraform.diagnostics import distinct, read_diagnostics
 from plangate.terraform.masking import Masker
-from plangate.terraform.plan import read_plan
+from plangate.terraform.plan_report import read_plan
 from tests.support.tools import need, terraform_env
 
 FAILING = """\

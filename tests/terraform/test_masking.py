@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plangate.terraform.masking import MASK, Masker
+from plangate.terraform.addresses import MASK
+from plangate.terraform.masking import Masker
 from plangate.terraform.values import Hidden
 from tests.support.plans import plan, read, resource, seeded
 

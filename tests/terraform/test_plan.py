@@ -3,8 +3,8 @@ import json
 import msgspec
 import pytest
 
-from plangate.terraform import plan as plan_module
-from plangate.terraform.plan import PlanError
+from plangate.terraform import plan_report as plan_module
+from plangate.terraform.plan_json import PlanError
 from plangate.terraform.report import Action, Counts, Outcome, Report
 from plangate.terraform.values import Hidden, Number
 from tests.support.corpus import CASES, Case

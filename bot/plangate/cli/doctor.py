@@ -33,13 +33,13 @@ def doctor(
     import asyncio
 
     from plangate.doctor.account import find_host, find_token
+    from plangate.doctor.consultation import Request, run
     from plangate.doctor.contents import address
     from plangate.doctor.environments import MOST_REVIEWERS
-    from plangate.doctor.facts import DoctorError
-    from plangate.doctor.session import Request, run
+    from plangate.doctor.observations import DoctorError
     from plangate.github.client import GitHubError
     from plangate.review.printing import printable
-    from plangate.source.git import GitError
+    from plangate.source.git.command import GitError
 
     given = (name.strip().removeprefix("@") for each in reviewer or () for name in each.split(","))
     reviewers = tuple(dict.fromkeys(filter(None, given)))

@@ -13,7 +13,7 @@ import typer
 from plangate.review.printing import printable
 
 if TYPE_CHECKING:
-    from plangate.init import Proposal
+    from plangate.init.convert import Proposal
 
 
 class From(StrEnum):
@@ -56,9 +56,11 @@ def init(
     ] = None,
 ) -> None:
     """Write the workflow and the settings, converting those of Atlantis or pagopa/dx."""
-    from plangate.init import InitError, Options, origin, propose
-    from plangate.source.git import Git, GitError
-    from plangate.source.worktree import WorkingTree
+    from plangate.init import origin
+    from plangate.init.convert import Options, propose
+    from plangate.init.messages_to_user import InitError
+    from plangate.source.git.command import Git, GitError
+    from plangate.source.git.worktree import WorkingTree
 
     folder = repo.resolve()
     top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)

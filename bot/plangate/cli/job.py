@@ -26,7 +26,7 @@ def job(
     """Plan or apply what the bot assigns. Runs inside GitHub Actions, and empties its workspace."""
     from functools import partial
 
-    from plangate.runner.job import ask_for_release, attend, give_up, install_programs, work, write_tool
+    from plangate.runner.run_job import ask_for_release, attend, give_up, install_programs, work, write_tool
 
     action = write_tool if name_tool else install_programs if install else work
     if abort:

@@ -76,10 +76,10 @@ def _for_each(paths: list[Path] | None, tool: _Tool | None, action: Callable[[Pa
 
 def _opentofu_roots(top: Path) -> set[Path]:
     """The directories that the bot would plan with OpenTofu, which has a registry of its own."""
-    from plangate.config.settings import SettingsError
-    from plangate.source.discovery import discover, read_settings
-    from plangate.source.git import Git, GitError
-    from plangate.source.worktree import WorkingTree
+    from plangate.config.errors import SettingsError
+    from plangate.source.discovery.survey import discover, read_settings
+    from plangate.source.git.command import Git, GitError
+    from plangate.source.git.worktree import WorkingTree
 
     try:
         tree = WorkingTree(Git(top))

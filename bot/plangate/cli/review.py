@@ -9,7 +9,8 @@ import typer
 from typer.core import TyperCommand
 
 if TYPE_CHECKING:
-    from plangate.review.findings import Location, RootReview
+    from plangate.review.report.model import RootReview
+    from plangate.source.location import Location
 
 _EXIT_STATUS = {"no_changes": 0, "failed": 1, "changes": 2}
 
@@ -72,12 +73,13 @@ def review(
     import secrets
 
     from plangate.cli import review_inputs as inputs
-    from plangate.config.settings import SettingsError
-    from plangate.review.findings import review_root
+    from plangate.config.errors import SettingsError
     from plangate.review.markdown import visible
-    from plangate.source.git import GitError
+    from plangate.review.report.root_review import review_root
+    from plangate.source.git.command import GitError
     from plangate.terraform.masking import Masker
-    from plangate.terraform.plan import PlanError, read_plan
+    from plangate.terraform.plan_json import PlanError
+    from plangate.terraform.plan_report import read_plan
 
     try:
         source = inputs.find_source(repo, root, var_file or [])
@@ -105,7 +107,8 @@ def review(
 
 def _markdown(result: "RootReview") -> bytes:
     from plangate.review.output import MAX_TEXT_BYTES
-    from plangate.review.plan import Links, plan_markdown
+    from plangate.review.report.page_lines import Links
+    from plangate.review.report.plan_summary import plan_markdown
 
     return plan_markdown([result], Links(), MAX_TEXT_BYTES - 1).encode(errors="replace") + b"\n"
 
@@ -113,8 +116,9 @@ def _markdown(result: "RootReview") -> bytes:
 def _json(result: "RootReview") -> bytes:
     import msgspec
 
-    from plangate.review.findings import plain
-    from plangate.review.plan import Links, plan_output
+    from plangate.review.report.model import plain
+    from plangate.review.report.page_lines import Links
+    from plangate.review.report.plan_summary import plan_output
 
     def place(at: "Location | None") -> dict[str, Any] | None:
         return {"path": at.path, "line": at.line} if at else None

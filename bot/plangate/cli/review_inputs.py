@@ -15,16 +15,17 @@ from msgspec.structs import replace
 
 from plangate.config.rules import Terragrunt
 from plangate.config.settings import RootSettings, Settings
-from plangate.review.findings import RootReview
-from plangate.source.blame import Files, evident_var_files
+from plangate.review.report.model import RootReview
+from plangate.source.blame.files import Files
+from plangate.source.blame.var_files import evident_var_files
 from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.patterns import within
 from plangate.source.discovery.snapshot import UNIT_FILES, Snapshot
 from plangate.source.discovery.survey import read_settings
-from plangate.source.git import Git, GitError
-from plangate.source.outline import configuration_files
+from plangate.source.git.command import Git, GitError
+from plangate.source.git.tree import DirectoryTree, GitTree, Tree
+from plangate.source.hcl.outline import configuration_files
 from plangate.source.root import Root
-from plangate.source.tree import DirectoryTree, GitTree, Tree
 from plangate.terraform.masking import Masker
 from plangate.terraform.plan_json import decode
 from plangate.terraform.report import Tool

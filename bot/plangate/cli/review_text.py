@@ -9,13 +9,15 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from plangate.review import diff
-from plangate.review.findings import Advice, Finding, Location, Phrase, RootReview
 from plangate.review.markdown import clip, visible
-from plangate.review.plan import plan_title
-from plangate.source.outline import decode
-from plangate.source.tree import Tree
-from plangate.terraform.masking import MASK, Masker
+from plangate.review.report import diff
+from plangate.review.report.model import Advice, Finding, Phrase, RootReview
+from plangate.review.report.plan_summary import plan_title
+from plangate.source.git.tree import Tree
+from plangate.source.hcl.outline import decode
+from plangate.source.location import Location
+from plangate.terraform.addresses import MASK
+from plangate.terraform.masking import Masker
 from plangate.terraform.report import Action, Change, Diagnostic, Report
 from plangate.terraform.values import Hidden, Redacted, Value, children
 

@@ -33,7 +33,7 @@ def roots(
     format: Annotated[Format, typer.Option(help="A table, or JSON with each root's inputs.")] = Format.TEXT,
 ) -> None:
     """List the roots in the working tree, uncommitted changes included."""
-    from plangate.source.git import GitError
+    from plangate.source.git.command import GitError
 
     folder = repo.resolve()
     top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
@@ -63,9 +63,9 @@ def roots(
 def _find(top: Path, ref: str | None) -> list["Reached"]:
     from concurrent.futures import ThreadPoolExecutor
 
-    from plangate.source.git import Git
-    from plangate.source.tree import DirectoryTree
-    from plangate.source.worktree import WorkingTree, merge_base
+    from plangate.source.git.command import Git
+    from plangate.source.git.tree import DirectoryTree
+    from plangate.source.git.worktree import WorkingTree, merge_base
 
     git = Git(top)
     base = None if ref is None else merge_base(git, ref)
@@ -73,10 +73,10 @@ def _find(top: Path, ref: str | None) -> list["Reached"]:
     with ThreadPoolExecutor() as pool:
         # git lists the files while Python loads the rest.
         listing = pool.submit(getattr, tree, "files")
-        from plangate.config.settings import SettingsError
-        from plangate.source.discovery import cache, read_settings
+        from plangate.config.errors import SettingsError
+        from plangate.source.discovery import cache
         from plangate.source.discovery.selection import compare, everything
-        from plangate.source.discovery.survey import idle_settings
+        from plangate.source.discovery.survey import idle_settings, read_settings
 
         listing.result()
     try:

@@ -37,9 +37,9 @@ async def _serve(host: str, port: int) -> None:
     import threading
     from contextlib import closing
 
+    from plangate.passes.workers import Workers
     from plangate.server.app import serving
     from plangate.server.config import read_config
-    from plangate.server.workers import Workers
 
     log, stop = logging.getLogger(__name__), asyncio.Event()
 

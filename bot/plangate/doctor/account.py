@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import aiohttp
 from yarl import URL
 
-from plangate.doctor.facts import DoctorError
+from plangate.doctor.observations import DoctorError
 from plangate.github.client import App, Client, GitHubError, Host, Response
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import yaml
 from yarl import URL
 
-from plangate.config.settings import SettingsError
-from plangate.doctor.facts import Contents, Workflow
-from plangate.review.check import WORKFLOW_PATH
-from plangate.source.discovery import discover, read_settings
-from plangate.source.tree import Tree
+from plangate.config.errors import SettingsError
+from plangate.doctor.observations import Contents, Workflow
+from plangate.review.checks.check import WORKFLOW_PATH
+from plangate.source.discovery.survey import discover, read_settings
+from plangate.source.git.tree import Tree
 
 # GitHub refuses a dispatch with an input that the workflow does not declare.
 _INPUTS = ("job", "title", "github_environment", "runs_on", "legs")

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from plangate.doctor.changes import Admit, AskApp, Create, Review
-from plangate.doctor.facts import Bot, Facts, Pattern, Rules, Target, Tier, Unknown
 from plangate.doctor.findings import Finding, Result
+from plangate.doctor.fixes import Admit, AskApp, Create, Review
+from plangate.doctor.observations import Bot, Facts, Pattern, Rules, Target, Tier, Unknown
 
 MOST_REVIEWERS = 6
 

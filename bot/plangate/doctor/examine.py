@@ -9,9 +9,19 @@ import aiohttp
 import msgspec
 
 from plangate.config.rules import Environment
-from plangate.doctor.api import RepositoryApi, told
 from plangate.doctor.contents import read_contents
-from plangate.doctor.facts import Bot, Contents, Facts, Presence, Rules, Target, Tier, Unknown, Unreachable
+from plangate.doctor.observations import (
+    Bot,
+    Contents,
+    Facts,
+    Presence,
+    Rules,
+    Target,
+    Tier,
+    Unknown,
+    Unreachable,
+)
+from plangate.doctor.repository_settings import RepositoryApi, told
 from plangate.github.clone import Clone
 
 _BOT_SECONDS = 15

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from plangate.doctor.changes import Change
+from plangate.doctor.fixes import Change
 
 
 class Result(StrEnum):

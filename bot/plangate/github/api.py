@@ -11,7 +11,7 @@ from msgspec import convert
 from plangate.github.client import App, GitHubError, RepositoryClient
 from plangate.github.models import Approval, CheckRun, Comment, PullRequest, Repository, Run
 from plangate.policy.access import Person, Protection
-from plangate.review.check import WORKFLOW_PATH
+from plangate.review.checks.check import WORKFLOW_PATH
 
 T = TypeVar("T")
 

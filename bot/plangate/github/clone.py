@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from plangate.source.git import Git, GitError, login
-from plangate.source.tree import GitTree
+from plangate.source.git.command import Git, GitError, login
+from plangate.source.git.tree import GitTree
 
 _LOCAL = {"safe.bareRepository": "all"}
 _FETCH = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--stdin", "origin")

@@ -8,7 +8,7 @@ from plangate.github.client import GitHubError
 from plangate.github.models import CheckRun, PullRequest
 from plangate.policy.before_merge import Readiness
 from plangate.policy.commands import MergeMethod
-from plangate.review.check import GATE
+from plangate.review.checks.check import GATE
 
 # Only GraphQL knows of code owners, and tells classic protection to an App that is no administrator.
 _STATE = """

@@ -12,7 +12,7 @@ from plangate.init import atlantis_policies, atlantis_steps
 from plangate.init.atlantis_server import Server
 from plangate.init.documents import Value, load
 from plangate.init.draft import Draft, Keys, discovered, try_out
-from plangate.init.notes import InitError, Notes, some
+from plangate.init.messages_to_user import InitError, Notes, some
 from plangate.source.discovery import patterns
 from plangate.source.discovery.layout import Layout
 from plangate.source.discovery.patterns import child, escape, join, parent, within

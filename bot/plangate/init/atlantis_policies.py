@@ -7,10 +7,10 @@ from plangate.config.errors import quote
 from plangate.init.atlantis_server import Server
 from plangate.init.documents import Value
 from plangate.init.draft import Keys
-from plangate.init.notes import Notes, some
+from plangate.init.messages_to_user import Notes, some
 from plangate.source.discovery.patterns import parent, upwards
 from plangate.source.discovery.snapshot import Snapshot
-from plangate.source.outline import decode
+from plangate.source.hcl.outline import decode
 
 _INSTEAD = {
     "conftest_version": "The action chooses conftest's version.",

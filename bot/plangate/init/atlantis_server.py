@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from plangate.config.errors import quote
 from plangate.init.documents import Value, load, parse
-from plangate.init.notes import InitError, Notes, some
+from plangate.init.messages_to_user import InitError, Notes, some
 from plangate.source.discovery.snapshot import Snapshot
 
 _FILES = ("repos.yaml", "repos.yml")

@@ -9,7 +9,7 @@ from plangate.config.errors import quote
 from plangate.init import needs
 from plangate.init.documents import Value
 from plangate.init.draft import Keys
-from plangate.init.notes import Notes
+from plangate.init.messages_to_user import Notes
 from plangate.source.discovery.patterns import join
 from plangate.source.discovery.snapshot import Snapshot
 

@@ -7,7 +7,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from plangate.config.document import Invalid, compose, is_empty, line_of, pairs
 from plangate.config.errors import Problem, quote
-from plangate.init.notes import InitError
+from plangate.init.messages_to_user import InitError
 from plangate.source.discovery.snapshot import Snapshot
 
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import yaml
 
-from plangate.config.settings import SETTINGS_PATHS, SettingsError, parse_settings
-from plangate.init.notes import InitError, Notes, some
+from plangate.config.errors import SettingsError
+from plangate.config.settings import SETTINGS_PATHS, parse_settings
+from plangate.init.messages_to_user import InitError, Notes, some
 from plangate.source.discovery.layout import Layout
 from plangate.source.discovery.patterns import escape
 from plangate.source.discovery.snapshot import Snapshot

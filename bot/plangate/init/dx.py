@@ -10,12 +10,12 @@ from typing import NamedTuple
 from plangate.config.errors import quote
 from plangate.init import old_workflows
 from plangate.init.draft import Draft, Keys, discovered
-from plangate.init.notes import Notes
+from plangate.init.messages_to_user import Notes
 from plangate.init.old_workflows import APPLY, NX_RELEASE, PLAN, Job
 from plangate.source.discovery.nx import Nx
 from plangate.source.discovery.patterns import escape, join, parent
 from plangate.source.discovery.snapshot import Snapshot
-from plangate.source.outline import decode
+from plangate.source.hcl.outline import decode
 
 # What those workflows have built in.
 _MASKED = ["hidden-link", "APPINSIGHTS_INSTRUMENTATIONKEY"]

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from plangate.init.notes import Notes, some
+from plangate.init.messages_to_user import Notes, some
 from plangate.source.discovery.patterns import child, join, parent, upwards
 from plangate.source.discovery.snapshot import Snapshot
-from plangate.source.outline import Block, Body, configuration_files, decode, outline
+from plangate.source.hcl.body import Block, Body
+from plangate.source.hcl.outline import configuration_files, decode, outline
 from plangate.source.root import Root
 
 _VAR_FILE = (".tfvars", ".tfvars.json")

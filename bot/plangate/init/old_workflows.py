@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from plangate.init.documents import Value, load
-from plangate.init.notes import InitError, Notes
-from plangate.review.check import WORKFLOW_PATH
+from plangate.init.messages_to_user import InitError, Notes
+from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.source.discovery.snapshot import Snapshot
-from plangate.source.outline import decode
+from plangate.source.hcl.outline import decode
 from plangate.source.root import Root
 
 APPLY, PLAN, NX_RELEASE = "infra_apply", "infra_plan", "release-terraform-v1"

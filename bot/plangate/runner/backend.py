@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 from urllib.request import urlopen
 
-from plangate.runner.errors import Failure
+from plangate.runner.failures import Failure
 
 FOLDER = "plan-artifacts"
 

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from msgspec import Meta, Struct
 
 from plangate.runner.checkout import remove
-from plangate.runner.errors import Failure
+from plangate.runner.failures import Failure
 from plangate.runner.stores.base import MAX_BYTES
 from plangate.terraform.report import Tool
 

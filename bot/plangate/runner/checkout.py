@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from plangate.protocol.messages import Checkout
-from plangate.runner.errors import Abort
-from plangate.source.git import Git, GitError, login, require_git
+from plangate.runner.failures import Abort
+from plangate.source.git.command import Git, GitError, login, require_git
 
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _FETCH_PAUSES = (1, 3)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from plangate.protocol.messages import Task
-from plangate.runner import oidc
+from plangate.runner import identity_token
 
 CHECKOUT_TOKEN = "PLANGATE_CHECKOUT_TOKEN"
 
@@ -37,7 +37,7 @@ def for_root(job_env: Mapping[str, str], task: Task) -> dict[str, str]:
         withheld.append("TF_WORKSPACE")
     # Azure's providers and backend trade the job's token themselves; the other clouds' logins have done it.
     if not (env.get("ARM_CLIENT_ID") or env.get("ARM_USE_OIDC")):
-        withheld += oidc.URL, oidc.TOKEN
+        withheld += identity_token.URL, identity_token.TOKEN
     return {name: value for name, value in env.items() if name not in withheld} | {
         "TF_IN_AUTOMATION": "true",
         "TF_INPUT": "false",

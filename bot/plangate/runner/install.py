@@ -17,7 +17,7 @@ from urllib.request import urlopen
 
 from plangate.protocol.messages import Assignment
 from plangate.runner import log
-from plangate.runner.errors import Abort
+from plangate.runner.failures import Abort
 from plangate.runner.tool import UNKNOWN, find_terragrunt, terragrunt_constraint
 from plangate.runner.versions import exact, newest_first, satisfies
 

@@ -11,7 +11,7 @@ from plangate.protocol.messages import Assignment
 from plangate.runner.providers import ProviderCache
 from plangate.runner.rego import PolicySet
 from plangate.runner.tool import Program, Wrapper
-from plangate.source.git import Git
+from plangate.source.git.command import Git
 
 
 @dataclass(frozen=True)

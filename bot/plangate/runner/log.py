@@ -6,7 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
-from plangate.review.diff import log_safe
+from plangate.review.report.diff import log_safe
 
 # GitHub drops a step's whole summary when it is larger.
 MAX_SUMMARY_BYTES = 1 << 20

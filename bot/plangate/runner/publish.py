@@ -2,7 +2,7 @@
 
 from plangate.protocol.messages import Finished
 from plangate.review import markdown
-from plangate.review.diff import plan_line, render_report
+from plangate.review.report.diff import plan_line, render_report
 from plangate.runner import log
 from plangate.runner.workdir import Workdir
 from plangate.terraform.report import Outcome, Report, Violation

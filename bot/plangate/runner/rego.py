@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from plangate.protocol.messages import Assignment
-from plangate.runner.errors import Abort, Failure
-from plangate.source.git import Git, GitError
-from plangate.source.tree import GitTree, Tree
+from plangate.runner.failures import Abort, Failure
+from plangate.source.git.command import Git, GitError
+from plangate.source.git.tree import GitTree, Tree
 
 _DATA = (".json", ".yaml", ".yml")
 # The sample plans of a policy's own tests would clash with each other as data.

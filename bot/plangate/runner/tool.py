@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from plangate.runner.errors import Abort
+from plangate.runner.failures import Abort
 from plangate.runner.versions import satisfies
 from plangate.terraform.report import Tool
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
-from plangate.runner.errors import Abort
+from plangate.runner.failures import Abort
 
 # The numbers, then whether it is a release, then the name of a pre-release: tuples sort as versions do.
 _Version = tuple[tuple[int, ...], bool, str]

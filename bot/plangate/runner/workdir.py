@@ -15,17 +15,18 @@ from typing import IO, Literal
 from msgspec.structs import replace
 
 from plangate.protocol.messages import Task
-from plangate.runner import environment, process, variables
+from plangate.runner import environment, known_variables, process
 from plangate.runner.backend import Backend
 from plangate.runner.checkout import remove
-from plangate.runner.errors import Failure, Reported
+from plangate.runner.failures import Failure, Reported
 from plangate.runner.leg import Leg
 from plangate.runner.plain_errors import as_json_stream
 from plangate.runner.process import Done
-from plangate.source.git import Git
+from plangate.source.git.command import Git
 from plangate.terraform.diagnostics import MAX_DETAIL_LENGTH, distinct, read_diagnostics
 from plangate.terraform.masking import Masker
-from plangate.terraform.plan import PlanError, read_plan
+from plangate.terraform.plan_json import PlanError
+from plangate.terraform.plan_report import read_plan
 from plangate.terraform.report import Diagnostic, Report, Stage
 
 Command = Literal["plan", "apply"]
@@ -108,7 +109,7 @@ class Workdir:
 
     def learn_secrets(self, env: Mapping[str, str], var_files: Iterable[str]) -> None:
         self._learn_named(env)
-        for value in variables.secret_values(self.cwd, var_files, env):
+        for value in known_variables.secret_values(self.cwd, var_files, env):
             self.masker.add(value)
 
     def init(self) -> Backend:
@@ -141,7 +142,7 @@ class Workdir:
     def apply(self, plan_json: bytes, on_line: Callable[[bytes], None]) -> Done:
         waits = [] if "-lock-timeout" in self.env.get("TF_CLI_ARGS_apply", "") else [_LOCK_TIMEOUT]
         # Before it had ephemeral variables, Terraform refused var files beside a saved plan.
-        var_files = self.var_files if variables.ephemeral_names(self.cwd) else self.early_variables
+        var_files = self.var_files if known_variables.ephemeral_names(self.cwd) else self.early_variables
         flags = ("-json", *waits, *self.more_flags.get("apply", ()), *var_files)
         return self.tool("apply", "apply", *flags, str(self.plan_file), on_line=on_line)
 

@@ -1,1 +1,1 @@
-"""HTTP routes, and the loop that reads, decides and writes."""
+"""Wiring: configuration, the loop of passes, logs and metrics."""

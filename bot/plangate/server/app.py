@@ -10,13 +10,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import aiohttp
 from aiohttp import web
 
-from plangate.server import metrics, routes, storage
+from plangate.passes.workers import Workers
+from plangate.server import metrics, storage
 from plangate.server.config import ConfigError, Variables
 from plangate.server.service import Service
-from plangate.server.workers import Workers
-from plangate.source.git import GitError, require_git
+from plangate.source.git.command import GitError, require_git
 from plangate.store import backup, resealing
 from plangate.store.database import Database
+from plangate.web import routes
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from plangate.github.client import GitHubError
-from plangate.server import logs, metrics, passes
-from plangate.server.bot import Bot, Gone, Vanished
-from plangate.server.workers import Overrun
-from plangate.source.git import GitError
+from plangate.passes import kinds_of_pass
+from plangate.passes.context import Bot, Gone, Vanished
+from plangate.passes.workers import Overrun
+from plangate.server import logs, metrics
+from plangate.source.git.command import GitError
 from plangate.store.lease import LEASE_SECONDS, Lease, LeaseLost
 from plangate.store.outage import outage
 from plangate.store.queue import PARKED
@@ -105,7 +106,7 @@ class Loop:
 async def _attempt(bot: Bot, lease: Lease) -> tuple[float | None, str | None]:
     """Gives when to look again, and the error if there was one."""
     try:
-        return await passes.run(bot, lease.subject), None
+        return await kinds_of_pass.run(bot, lease.subject), None
     except LeaseLost:
         raise
     except Gone as gone:
@@ -126,7 +127,7 @@ async def _attempt(bot: Bot, lease: Lease) -> tuple[float | None, str | None]:
         in_queue = lease.subject.kind is Kind.GROUP
         if failures + 1 >= (_FAILURES_BEFORE_DEQUEUING if in_queue else FAILURES_BEFORE_TELLING):
             try:
-                await passes.give_up(bot, lease.subject, cause)
+                await kinds_of_pass.give_up(bot, lease.subject, cause)
             except Exception as silence:
                 log.warning("Could not say so on %s: %s", lease.subject, silence)
         limited = error.retry_after if isinstance(error, GitHubError) else None

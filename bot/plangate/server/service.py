@@ -10,11 +10,11 @@ import aiohttp
 
 from plangate.github.client import App
 from plangate.github.oidc import Verifier
-from plangate.server import events, sweep
-from plangate.server.bot import Bot
+from plangate.passes import events, sweep
+from plangate.passes.context import Bot
+from plangate.passes.workers import Workers
 from plangate.server.config import Variables
 from plangate.server.loop import POLL_SECONDS, Loop
-from plangate.server.workers import Workers
 from plangate.store.batches import Batches
 from plangate.store.database import Database
 from plangate.store.queue import Queue

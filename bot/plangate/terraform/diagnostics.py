@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Struct
 
-from plangate.terraform.masking import MASK, Masker
+from plangate.terraform.addresses import MASK
+from plangate.terraform.masking import Masker
 from plangate.terraform.plan_json import Plan
 from plangate.terraform.report import Diagnostic, Stage
 

@@ -4,9 +4,10 @@ import re
 from decimal import Decimal
 from typing import Any, Literal
 
+from plangate.terraform.addresses import MASK
 from plangate.terraform.copies import hashes
 from plangate.terraform.marks import Marks, below, covers, marked
-from plangate.terraform.masking import MASK, VALUE_KEYS, Masker, canonical, parse_json
+from plangate.terraform.masking import VALUE_KEYS, Masker, canonical, parse_json
 from plangate.terraform.report import AttributePath
 from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redacted, Unknown, Value
 

@@ -9,7 +9,7 @@ from typing import Any
 from azure.core.exceptions import ResourceNotFoundError
 from azure.storage.blob import BlobClient, ExponentialRetry
 
-from plangate.runner import oidc
+from plangate.runner import identity_token
 from plangate.runner.stores.base import Address, Store, check_size
 
 _AUTHORITIES = {"usgovernment": "login.microsoftonline.us", "china": "login.chinacloudapi.cn"}
@@ -55,9 +55,12 @@ def _credential(account: str, env: Mapping[str, str]) -> Any:
     if tenant and client and (secret := env.get("ARM_CLIENT_SECRET")):
         return identity.ClientSecretCredential(tenant, client, secret, **options)
     # The CLI's login cannot get a token for storage once its own, which lasts minutes, has run out.
-    if tenant and client and env.get(oidc.URL):
+    if tenant and client and env.get(identity_token.URL):
         return identity.ClientAssertionCredential(
-            tenant, client, lambda: oidc.token(env, audience="api://AzureADTokenExchange"), **options
+            tenant,
+            client,
+            lambda: identity_token.token(env, audience="api://AzureADTokenExchange"),
+            **options,
         )
     return identity.AzureCliCredential(process_timeout=60)
 

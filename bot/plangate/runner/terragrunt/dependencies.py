@@ -11,7 +11,8 @@ from plangate.runner.process import Done
 from plangate.runner.terragrunt import arguments
 from plangate.runner.terragrunt.session import CACHE, Call
 from plangate.terraform.masking import Masker
-from plangate.terraform.plan import PlanError, learn_state
+from plangate.terraform.plan_json import PlanError
+from plangate.terraform.plan_report import learn_state
 
 _REFUSAL = b"plangate applies only the saved plan, and only once.\n"
 _PRINT_STATE = ("output", "show", "state", "console")

@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from plangate.protocol.messages import Task
-from plangate.runner import environment, process, variables
+from plangate.runner import environment, known_variables, process
 from plangate.runner.checkout import remove
-from plangate.runner.errors import Failure, Reported
+from plangate.runner.failures import Failure, Reported
 from plangate.runner.leg import Leg
 from plangate.runner.process import Done
 from plangate.runner.terragrunt import arguments, mocks
 from plangate.runner.terragrunt.dependencies import Dependencies
-from plangate.runner.terragrunt.logs import Log
+from plangate.runner.terragrunt.json_log import Log
 from plangate.runner.terragrunt.session import CACHE, Call, Session
 from plangate.runner.workdir import Command, Workdir
-from plangate.source.git import Git
+from plangate.source.git.command import Git
 from plangate.terraform.plan_json import decode
 
 _WITHHELD = "What Terragrunt and its hooks printed is not shown: the state could not be read to mask it."
@@ -62,7 +62,7 @@ class Unit(Workdir):
             self._wait_for(self.command)
 
     def apply(self, plan_json: bytes, on_line: Callable[[bytes], None]) -> Done:
-        ephemeral = variables.ephemeral_names(self.cwd)
+        ephemeral = known_variables.ephemeral_names(self.cwd)
         saved = (decode(plan_json).variables or {}).items()
         planned = {name: variable.value for name, variable in saved if name not in ephemeral}
         env = arguments.without_changed_inputs(self.tool_env, planned)

@@ -1,9 +1,9 @@
 """The line of a failed condition. Plan JSON has its message and what it is about, but no line."""
 
-from plangate.source import outline as hcl
-from plangate.source.blame.changes import place_of
 from plangate.source.blame.configuration import Configuration
 from plangate.source.blame.declarations import Declaration
+from plangate.source.blame.reported_changes import place_of
+from plangate.source.hcl import outline as hcl
 from plangate.source.location import Location
 
 _BLOCK_TYPES = {"var": "variable", "output": "output", "check": "check"}

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from plangate.source import outline as hcl
 from plangate.source.blame import functions, reading, variables
 from plangate.source.blame.declarations import Declaration, Module
 from plangate.source.blame.evaluate import Clock, Evaluator, Once, OutOfTime
@@ -28,7 +27,8 @@ from plangate.source.blame.trace import (
     literal,
     view,
 )
-from plangate.source.blame.unit import Unit
+from plangate.source.blame.unit_inputs import Unit
+from plangate.source.hcl import outline as hcl
 from plangate.source.location import Location
 from plangate.source.root import Root
 

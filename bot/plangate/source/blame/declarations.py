@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from plangate.source.blame.files import Files
+from plangate.source.hcl.body import Attribute, Block
+from plangate.source.hcl.outline import configuration_files, outline
 from plangate.source.location import Location
-from plangate.source.outline import Attribute, Block, configuration_files, outline
 from plangate.terraform.report import Tool
 
 

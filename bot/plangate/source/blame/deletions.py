@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from plangate.source import outline as hcl
-from plangate.source.blame.changes import Subject
 from plangate.source.blame.compare import gather
 from plangate.source.blame.configuration import Instance, InstanceKey, Place
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, Lead
+from plangate.source.blame.reported_changes import Subject
 from plangate.source.blame.sides import Sides, Written, block_at
 from plangate.source.blame.trace import ABSENT, Mark, Trace, text, view
+from plangate.source.hcl import outline as hcl
 from plangate.source.location import Location
 
 _REPETITION = ("count", "for_each", "enabled")

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from plangate.source.blame.align import equal_pairs, rewritten_pairs
 from plangate.source.blame.files import Files
+from plangate.source.hcl.outline import decode, significant_lines
 from plangate.source.location import Location
-from plangate.source.outline import decode, significant_lines
 
 _HCL = (".tf", ".tofu", ".tfvars", ".hcl")
 _CONFIGURATION = (*_HCL, *(f"{ending}.json" for ending in _HCL))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
-from plangate.source import outline as hcl
 from plangate.source.blame import functions
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.trace import (
@@ -28,6 +27,7 @@ from plangate.source.blame.trace import (
     text,
     view,
 )
+from plangate.source.hcl import outline as hcl
 from plangate.source.location import Location
 
 _META = {"count", "for_each", "depends_on", "lifecycle", "provisioner", "connection", "provider", "providers"}

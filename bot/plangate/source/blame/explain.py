@@ -9,17 +9,24 @@ from typing import Any
 from msgspec.structs import replace
 
 from plangate.source.blame import conditions, deletions, remote
-from plangate.source.blame.changes import Changes, Subject, differs, newly_shows, place_of, subject_of
 from plangate.source.blame.compare import gather
 from plangate.source.blame.configuration import Place
 from plangate.source.blame.evaluate import OutOfTime
 from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, Lead
 from plangate.source.blame.locate import fit, locate
+from plangate.source.blame.reported_changes import (
+    Changes,
+    Subject,
+    differs,
+    newly_shows,
+    place_of,
+    subject_of,
+)
 from plangate.source.blame.sides import Sides, Written, block_at, blocks_on
 from plangate.source.blame.trace import ABSENT, Path
+from plangate.source.git.tree import Tree
 from plangate.source.location import Location
 from plangate.source.root import Root
-from plangate.source.tree import Tree
 from plangate.terraform.report import Action, AttributePath, Change, Report
 
 _MAX_CASCADE_DEPTH = 6

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from plangate.source.tree import Tree
+from plangate.source.git.tree import Tree
 
 # Stands for the checkout in absolute paths, such as those of Terragrunt's functions.
 TOP = "/<checkout>"

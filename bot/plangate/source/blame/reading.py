@@ -10,8 +10,8 @@ import yaml
 from plangate.source.blame.evaluate import Evaluator, Scope
 from plangate.source.blame.files import Files
 from plangate.source.blame.trace import Mark, Set, Trace, Via, items, literal
+from plangate.source.hcl.outline import template
 from plangate.source.location import Location
-from plangate.source.outline import template
 
 _DIGESTS = {
     "filebase64",

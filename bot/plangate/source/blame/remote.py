@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from plangate.source.blame.changes import Subject, newly_shows
 from plangate.source.blame.compare import gather, through
 from plangate.source.blame.configuration import Configuration
 from plangate.source.blame.explanation import Causes, Explanation, Kind, Lead
+from plangate.source.blame.reported_changes import Subject, newly_shows
 from plangate.source.blame.sides import Sides, Written, block_at
 from plangate.source.blame.trace import Lazy, Trace, literal
-from plangate.source.blame.unit import Unit, written_keys
+from plangate.source.blame.unit_inputs import Unit, written_keys
 from plangate.source.location import Location
 from plangate.terraform.report import Change
 

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from plangate.source import outline as hcl
 from plangate.source.blame import functions, variables
-from plangate.source.blame.changes import Subject, changed_paths, place_of
 from plangate.source.blame.compare import Comparison, Plan, gather, through
 from plangate.source.blame.configuration import Configuration, Instance, Place
 from plangate.source.blame.declarations import Declaration
@@ -15,10 +13,12 @@ from plangate.source.blame.explanation import Causes
 from plangate.source.blame.files import TOP, Files
 from plangate.source.blame.locate import fit, locate
 from plangate.source.blame.reading import content
+from plangate.source.blame.reported_changes import Subject, changed_paths, place_of
 from plangate.source.blame.trace import ABSENT, Mark, Path, Trace
+from plangate.source.git.tree import Tree
+from plangate.source.hcl import outline as hcl
 from plangate.source.location import Location
 from plangate.source.root import Root
-from plangate.source.tree import Tree
 
 MAX_SECONDS = 60
 MAX_STEPS = 1_000_000

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from plangate.source import outline as hcl
 from plangate.source.blame import functions, reading
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.evaluate import Clock, Evaluator, Once
@@ -24,6 +23,7 @@ from plangate.source.blame.trace import (
     made_by,
     view,
 )
+from plangate.source.hcl import outline as hcl
 from plangate.source.location import Location
 
 _NAMED_BLOCKS = ("include", "dependency", "generate", "feature", "unit", "stack")

@@ -11,8 +11,8 @@ from plangate.source.blame.files import Files
 from plangate.source.blame.sides import MAX_SECONDS, MAX_STEPS
 from plangate.source.blame.trace import Mark
 from plangate.source.blame.variables import agrees
+from plangate.source.git.tree import Tree
 from plangate.source.root import Root
-from plangate.source.tree import Tree
 
 
 def evident_var_files(

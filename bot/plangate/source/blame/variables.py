@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any
 
-from plangate.source import outline as hcl
 from plangate.source.blame import functions
 from plangate.source.blame.evaluate import Evaluator
 from plangate.source.blame.files import Files
 from plangate.source.blame.trace import Row, Trace, derive_list, derive_map, items, literal, text
-from plangate.source.blame.unit import Unit
+from plangate.source.blame.unit_inputs import Unit
+from plangate.source.hcl import outline as hcl
 from plangate.source.root import Root
 
 

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from plangate.source.tree import Tree
+from plangate.source.git.tree import Tree
 
 T = TypeVar("T")
 
@@ -109,6 +109,6 @@ def kept_in(file: Path) -> Iterator[None]:
 def _seal(body: bytes) -> bytes:
     """A checksum that also changes with the code, whose earlier versions may have read files otherwise."""
     package = Path(__file__).parents[1]
-    code = [entry for part in ("discovery", "outline", "blame") for entry in os.scandir(package / part)]
+    code = [entry for part in ("discovery", "hcl", "blame") for entry in os.scandir(package / part)]
     stamps = sorted((entry.name, entry.stat().st_mtime_ns) for entry in code if entry.is_file())
     return hashlib.sha256(repr(stamps).encode() + body).digest()

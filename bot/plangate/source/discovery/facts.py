@@ -10,9 +10,8 @@ from msgspec import Struct
 
 from plangate.source.discovery.cache import Reader
 from plangate.source.discovery.patterns import ANY, escape, join
-from plangate.source.outline import (
-    Block,
-    Body,
+from plangate.source.hcl.body import Block, Body
+from plangate.source.hcl.expressions import (
     Call,
     Expression,
     Literal,
@@ -22,9 +21,8 @@ from plangate.source.outline import (
     Template,
     Tuple,
     Unreadable,
-    decode,
-    outline,
 )
+from plangate.source.hcl.outline import decode, outline
 
 # Stands for `path.module` in a pattern. One without it is relative to the root, where the tool runs.
 MODULE = "\1"

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from plangate.config.errors import Problem, quote, suggest
+from plangate.config.kinds import Section
 from plangate.config.rules import Environment
-from plangate.config.settings import RootSettings, Section, Settings
+from plangate.config.settings import RootSettings, Settings
 from plangate.source.discovery import nx, patterns
 from plangate.source.discovery.patterns import child, parent, upwards, within
 from plangate.source.discovery.snapshot import Snapshot

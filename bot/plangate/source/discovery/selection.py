@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from plangate.config.settings import Problem, Settings, SettingsError
+from plangate.config.errors import Problem, SettingsError
+from plangate.config.settings import Settings
 from plangate.source.discovery.inputs import Group, named_files
 from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.patterns import within
@@ -15,8 +16,8 @@ from plangate.source.discovery.reach import Reach
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.state import are_apart
 from plangate.source.discovery.survey import Found, Survey
+from plangate.source.git.tree import Tree
 from plangate.source.root import Root, Selected
-from plangate.source.tree import Tree
 
 MAX_CHANGED_ROOTS = 10_000
 

@@ -11,7 +11,7 @@ from plangate.source.discovery import patterns
 from plangate.source.discovery.cache import Reader, read_all
 from plangate.source.discovery.facts import Facts, readers
 from plangate.source.discovery.patterns import child, inside, join, parent
-from plangate.source.tree import Tree
+from plangate.source.git.tree import Tree
 
 LINK, SUBMODULE = "120000", "160000"
 _CONFIGURATION = (".tf", ".tf.json", ".tofu", ".tofu.json")

@@ -9,7 +9,7 @@ from plangate.source.discovery.cache import Reader
 from plangate.source.discovery.facts import Backend, literals
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.units import UnitFacts
-from plangate.source.outline import configuration_files, outline
+from plangate.source.hcl.outline import configuration_files, outline
 from plangate.terraform.report import Tool
 
 # The settings that say where the state is: those that must be known, and those that have a default.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from plangate.config.errors import quote, suggest
+from plangate.config.errors import Problem, SettingsError, quote, suggest
 from plangate.config.rules import Environment
-from plangate.config.settings import SETTINGS_PATHS, Problem, Settings, SettingsError, parse_settings
+from plangate.config.settings import SETTINGS_PATHS, Settings, parse_settings
 from plangate.source.discovery.inputs import Group, Inputs
 from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.order import Order
@@ -16,8 +16,8 @@ from plangate.source.discovery.patterns import covers, escape, within
 from plangate.source.discovery.snapshot import LINK, Snapshot
 from plangate.source.discovery.state import backend_files, backend_of, read_backend_files, state_of
 from plangate.source.discovery.toolchain import Toolchains
+from plangate.source.git.tree import Tree
 from plangate.source.root import Root
-from plangate.source.tree import Tree
 
 _STACK = (
     "plangate does not generate stacks, so this one fails to plan. Commit what `terragrunt stack generate`"

@@ -14,7 +14,7 @@ from plangate.source.discovery.patterns import child, upwards
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.state import root_files
 from plangate.source.discovery.units import UnitFacts
-from plangate.source.outline import decode, is_override
+from plangate.source.hcl.outline import decode, is_override
 from plangate.terraform.report import Tool
 
 _TOOLS: dict[str, Tool] = {"terraform": "terraform", "opentofu": "opentofu", "tofu": "opentofu"}

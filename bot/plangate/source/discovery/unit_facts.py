@@ -7,13 +7,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from plangate.source.blame.evaluate import Clock, OutOfTime
 from plangate.source.blame.files import TOP, Files
 from plangate.source.blame.trace import ABSENT, Mark, Trace, items, literal, made_by, text
-from plangate.source.blame.unit import Unit, local_path
 from plangate.source.blame.unit_files import Config, Read
+from plangate.source.blame.unit_inputs import Unit, local_path
 from plangate.source.discovery.facts import MODULE, WORD, Backend, backend_in, formatted, joined
 from plangate.source.discovery.patterns import ANY, child, escape, inside, join, parent, upwards
 from plangate.source.discovery.snapshot import STACK_FILE
 from plangate.source.discovery.units import UnitFacts
-from plangate.source.outline import Unreadable, decode, outline
+from plangate.source.hcl.expressions import Unreadable
+from plangate.source.hcl.outline import decode, outline
 
 _MAX_SECONDS = 10
 _MAX_STEPS = 200_000

@@ -1,0 +1,125 @@
+"""One run of the doctor, from the first question to the last line printed."""
+
+import sys
+import tempfile
+import textwrap
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import aiohttp
+from rich.console import Console
+from rich.text import Text
+
+from plangate.doctor import as_terraform
+from plangate.doctor.account import Account
+from plangate.doctor.examine import examine
+from plangate.doctor.findings import Finding, Result
+from plangate.doctor.fixes import Change, RequireGate, find_people, make
+from plangate.doctor.observations import DoctorError, Facts
+from plangate.doctor.repository_checks import changes_of, diagnose
+from plangate.doctor.repository_settings import RepositoryApi, open_repository
+from plangate.github.client import GitHubError, Host
+from plangate.review.printing import printable
+
+_COLOURS = {Result.PASS: "green", Result.FAIL: "bold red", Result.UNKNOWN: "yellow", Result.NOTE: "cyan"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    repository: str
+    url: str | None
+    reviewers: tuple[str, ...]
+    fix: bool
+    yes: bool
+    terraform: bool
+
+
+async def run(request: Request, host: Host, token: str) -> bool:
+    """Whether nothing fails in the end."""
+    console = Console(stderr=request.terraform, highlight=False, markup=False, emoji=False)
+    timeout = aiohttp.ClientTimeout(60)
+    async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
+        api = await open_repository(Account(session, host, token), request.repository)
+        with tempfile.TemporaryDirectory(prefix="plangate-") as scratch:
+            look = partial(examine, api, session, Path(scratch), request.url)
+            facts = await look()
+            findings = diagnose(facts, request.reviewers)
+            changes = changes_of(findings)
+            _show(console, findings, offer=not (request.fix or request.terraform))
+            made = True
+            if (request.fix or request.terraform) and not changes:
+                console.print("There is nothing that plangate can change.")
+            elif request.terraform:
+                people, ruleset = await find_people(api, changes), await api.free_ruleset_name()
+                sys.stdout.write(as_terraform.render(facts, changes, people, host, ruleset))
+            elif request.fix:
+                made = await _fix(console, api, changes, request.yes, look)
+                console.print()
+                findings = diagnose(await look(), request.reviewers)
+                _show(console, findings, offer=False)
+    return made and all(finding.result is not Result.FAIL for finding in findings)
+
+
+async def _fix(
+    console: Console,
+    api: RepositoryApi,
+    changes: Sequence[Change],
+    yes: bool,
+    look: Callable[[], Awaitable[Facts]],
+) -> bool:
+    name = api.repository.name
+    if not api.repository.admin:
+        raise DoctorError(f"Nothing was changed: --fix needs an admin of {name}. --terraform does not.")
+    people = await find_people(api, changes)
+    console.print(f"\nChanges to {name}:")
+    _rows(console, [(Text(f"  {number}."), str(change)) for number, change in enumerate(changes, 1)])
+    if not yes and not _agreed(console):
+        raise DoctorError("Nothing was changed. --yes makes the changes without asking.")
+    failed = 0
+    for number, change in enumerate(changes, 1):
+        try:
+            # An environment made just now can be the first thing to show that the App is not installed.
+            if isinstance(change, RequireGate) and number > 1 and (await look()).app is None:
+                raise DoctorError("The App does not work here yet, so the gate would stop every merge.")
+            await make(api, change, people)
+        except (GitHubError, DoctorError) as error:
+            failed += 1
+            _rows(console, [(Text(f"Change {number} failed:", "bold red"), str(error))])
+    console.print(f"Made {len(changes) - failed} of {len(changes)}. Checking again.")
+    return not failed
+
+
+def _agreed(console: Console) -> bool:
+    try:
+        return console.input("Make these changes? [y/N] ", markup=False).strip().lower() in ("y", "yes")
+    except EOFError:
+        console.print()
+        return False
+
+
+def _show(console: Console, findings: Sequence[Finding], *, offer: bool) -> None:
+    rows = []
+    for finding in findings:
+        rows.append((Text(finding.result, _COLOURS[finding.result]), finding.text))
+        if finding.fix or (finding.change and offer):
+            rows.append((Text(), f"Fix: {finding.fix or finding.change}"))
+    _rows(console, rows)
+    results = [finding.result for finding in findings]
+    words = {Result.PASS: "passed", Result.FAIL: "failed", Result.UNKNOWN: "could not be told"}
+    console.print("\n" + ", ".join(f"{results.count(r)} {w}" for r, w in words.items() if r in results) + ".")
+    if offer and (count := len(changes_of(findings))):
+        console.print(f"--fix can make {count} of the fixes, and --terraform prints those as HCL.")
+
+
+def _rows(console: Console, rows: Sequence[tuple[Text, str]]) -> None:
+    """Wraps between words and only on a terminal, so that addresses stay whole and logs can be searched."""
+    indent = max(len(label) for label, _ in rows) + 2
+    width = max(console.width - indent, 20) if console.is_terminal else sys.maxsize
+    for label, text in rows:
+        lines = textwrap.wrap(
+            printable(" ".join(text.split())), width, break_long_words=False, break_on_hyphens=False
+        )
+        body = f"\n{' ' * indent}".join(lines)
+        console.print(Text.assemble(label, " " * (indent - len(label)), body), soft_wrap=True)

@@ -1,0 +1,100 @@
+"""What `--fix` can do. Each change adds or narrows one thing, and keeps the rest as it finds it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from plangate.doctor.observations import Bot, DoctorError, Pattern, Reviewer, Rules
+from plangate.doctor.repository_settings import RepositoryApi
+from plangate.review.checks.check import GATE
+
+People = Mapping[str, Reviewer]
+
+
+@dataclass(frozen=True)
+class Create:
+    environment: str
+
+    def __str__(self) -> str:
+        return f"Create the environment {self.environment}."
+
+
+@dataclass(frozen=True)
+class Admit:
+    environment: str
+    branch: str
+    # Whether this turns the environment to a list of branches, or only adds to its list.
+    alone: bool
+
+    def __str__(self) -> str:
+        return f"Let {'only ' if self.alone else ''}{self.branch} use {self.environment}."
+
+
+@dataclass(frozen=True)
+class Review:
+    environment: str
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"Make {self.environment} wait for a review by {' or '.join(self.names)}."
+
+
+@dataclass(frozen=True)
+class AskApp:
+    environment: str
+    app: Bot
+
+    def __str__(self) -> str:
+        return f"Enable the App {self.app.slug} as a protection rule of {self.environment}."
+
+
+@dataclass(frozen=True)
+class RequireGate:
+    branch: str
+    app: Bot
+
+    def __str__(self) -> str:
+        return (
+            f"Add a ruleset that requires the check {GATE} from the App {self.app.slug} on {self.branch}."
+            " It stops direct pushes too, also those of admins."
+        )
+
+
+Change = Create | Admit | Review | AskApp | RequireGate
+
+
+async def find_people(api: RepositoryApi, changes: Iterable[Change]) -> People:
+    names = dict.fromkeys(name for each in changes if isinstance(each, Review) for name in each.names)
+    return {name: await api.find_reviewer(name) for name in names}
+
+
+def after(rules: Rules, change: Change, people: People) -> Rules:
+    """An environment's rules with the change made."""
+    if isinstance(change, Admit) and Pattern(change.branch) not in rules.patterns:
+        return replace(rules, branches="listed", patterns=(*rules.patterns, Pattern(change.branch)))
+    # Any one reviewer can approve, so adding to those who are there would be a weakening.
+    if isinstance(change, Review) and not rules.reviewers:
+        return replace(rules, reviewers=tuple(dict.fromkeys(people[name] for name in change.names)))
+    return rules
+
+
+async def make(api: RepositoryApi, change: Change, people: People) -> None:
+    if isinstance(change, RequireGate):
+        await api.require_gate(change.app.id)
+    elif isinstance(change, AskApp):
+        await api.ask_app(change.environment, change.app.id)
+    else:
+        await _edit(api, change, people)
+
+
+async def _edit(api: RepositoryApi, change: Create | Admit | Review, people: People) -> None:
+    # Read again: GitHub replaces all rules at once, and they may have changed while the question was open.
+    name = change.environment
+    before = await api.rules(name)
+    wanted = after(before or Rules(), change, people)
+    if before is None or replace(wanted, patterns=before.patterns) != before:
+        await api.set_rules(name, wanted)
+    now = await api.rules(name) or Rules()
+    if isinstance(change, Admit) and Pattern(change.branch) not in now.patterns:
+        await api.admit(name, change.branch)
+    if dropped := [each.name for each in wanted.reviewers if each not in now.reviewers]:
+        raise DoctorError(f"GitHub left out {', '.join(dropped)}. A reviewer needs access to the repository.")

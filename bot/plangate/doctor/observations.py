@@ -1,0 +1,142 @@
+"""What was found out about a repository."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Literal
+
+from plangate.config.errors import SettingsError
+from plangate.config.rules import Environment
+
+
+class DoctorError(Exception):
+    """Nothing can be checked or changed. The message names the fix."""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """GitHub did not tell, which is not the same as there being nothing."""
+
+    why: str
+
+
+class Tier(Enum):
+    """What the owner's GitHub plan allows in this repository."""
+
+    FREE = auto()
+    # GitHub Pro or Team.
+    TEAM = auto()
+    FULL = auto()
+    # More than Free. Only the account's owners may see how much.
+    PAID = auto()
+
+
+@dataclass(frozen=True)
+class Bot:
+    id: int
+    slug: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Unreachable:
+    why: str
+
+
+class Presence(Enum):
+    INSTALLED = auto()
+    # It has a check suite on the default branch's tip.
+    SEEN = auto()
+    SUSPENDED = auto()
+    ABSENT = auto()
+    HIDDEN = auto()
+
+
+@dataclass(frozen=True)
+class Workflow:
+    faults: tuple[str, ...] = ()
+    # The bot's address, unless it is missing or an expression.
+    url: str | None = None
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    type: Literal["User", "Team"]
+    id: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Pattern:
+    name: str
+    type: str = "branch"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """Those of a GitHub environment."""
+
+    reviewers: tuple[Reviewer, ...] = ()
+    prevent_self_review: bool = False
+    wait_timer: int = 0
+    admins_bypass: bool = True
+    branches: Literal["all", "protected", "listed"] = "all"
+    patterns: tuple[Pattern, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A GitHub environment that jobs will run under."""
+
+    name: str
+    applies: bool
+    users: tuple[Environment, ...]
+    # None when it does not exist.
+    rules: Rules | Unknown | None
+    # The ids of the Apps that it asks.
+    asks: frozenset[int] | Unknown = frozenset()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repository:
+    name: str
+    branch: str
+    admin: bool
+    private: bool
+    in_organisation: bool
+
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contents:
+    """The default branch's."""
+
+    workflow: Workflow | None
+    error: SettingsError | None = None
+    roots: int = 0
+    environments: Mapping[str, Environment] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    repository: Repository
+    tier: Tier
+    contents: Contents
+    workflow_state: str | Unknown
+    url: str | None
+    # None without an address.
+    bot: Bot | Unreachable | None
+    presence: Presence
+    install_url: str
+    # For each rule that requires the gate, the id of the App that must report it, or None for anyone.
+    gate_sources: frozenset[int | None] | Unknown
+    targets: tuple[Target, ...]
+
+    @property
+    def app(self) -> Bot | None:
+        """The App, if it answers and is not known to be shut out of the repository."""
+        shut_out = self.presence in (Presence.ABSENT, Presence.SUSPENDED)
+        return self.bot if isinstance(self.bot, Bot) and not shut_out else None

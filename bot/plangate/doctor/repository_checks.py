@@ -1,0 +1,130 @@
+"""From facts to findings, for the repository as a whole."""
+
+from collections.abc import Iterator, Sequence
+
+from plangate.doctor.environments import check_environments
+from plangate.doctor.findings import Finding, Result
+from plangate.doctor.fixes import Change, RequireGate
+from plangate.doctor.observations import Bot, Facts, Presence, Tier, Unknown, Unreachable
+from plangate.review.checks.check import GATE, WORKFLOW_PATH
+
+_TIERS = {
+    Tier.FREE: (
+        "On GitHub Free, a private repository has no required checks and no environments. The gate is only"
+        " advice there, and the Apply button approves an apply."
+    ),
+    Tier.TEAM: (
+        "On GitHub Pro and Team, a private repository's environments have no reviewers and no protection"
+        " rules. The Apply button approves an apply instead."
+    ),
+    Tier.PAID: (
+        "Your token cannot see the owner's GitHub plan. In a private repository, an environment's reviewers"
+        " and protection rules need GitHub Enterprise."
+    ),
+}
+
+
+def diagnose(facts: Facts, reviewers: Sequence[str]) -> list[Finding]:
+    limits = [Finding(Result.NOTE, _TIERS[facts.tier])] if facts.tier in _TIERS else []
+    return [
+        *limits,
+        _workflow(facts),
+        _bot(facts),
+        _app(facts),
+        *_settings(facts),
+        *check_environments(facts, reviewers),
+        # Last, so that the gate is required only once its jobs have somewhere to run.
+        _gate(facts),
+    ]
+
+
+def changes_of(findings: Sequence[Finding]) -> list[Change]:
+    return [finding.change for finding in findings if finding.change]
+
+
+def _workflow(facts: Facts) -> Finding:
+    workflow, branch, state = facts.contents.workflow, facts.repository.branch, facts.workflow_state
+    if workflow is None:
+        fix = f"Run `plangate init` in a checkout, and merge what it writes into {branch}."
+        return Finding(Result.FAIL, f"{WORKFLOW_PATH} is not on {branch}.", fix)
+    if workflow.faults:
+        fix = "Compare it with the one that `plangate init` writes."
+        return Finding(Result.FAIL, f"{WORKFLOW_PATH} {', and '.join(workflow.faults)}.", fix)
+    if isinstance(state, Unknown):
+        return Finding(Result.UNKNOWN, f"The workflow is on {branch}, but may be disabled. {state.why}")
+    if state != "active":
+        return Finding(Result.FAIL, "The workflow is disabled.", "Enable it in the repository's Actions tab.")
+    return Finding(Result.PASS, f"The workflow is on {branch} and enabled.")
+
+
+def _bot(facts: Facts) -> Finding:
+    if facts.bot is None:
+        fix = "Set `url` in the workflow. If an expression gives it there, pass --url."
+        return Finding(Result.FAIL, "The bot's address is not known.", fix)
+    if isinstance(facts.bot, Unreachable):
+        fix = "Start `plangate serve`, or correct the address. GitHub and the runners must reach it too."
+        return Finding(Result.FAIL, f"The bot cannot be reached at {facts.url}: {facts.bot.why}", fix)
+    return Finding(Result.PASS, f"The bot answers at {facts.url}, with version {facts.bot.version}.")
+
+
+def _app(facts: Facts) -> Finding:
+    if not isinstance(facts.bot, Bot):
+        return Finding(Result.UNKNOWN, "Whether the App is installed: only the bot can say which App it is.")
+    app, repository, url = f"App {facts.bot.slug}", facts.repository, facts.install_url
+    return {
+        Presence.INSTALLED: Finding(Result.PASS, f"The {app} is installed."),
+        Presence.SEEN: Finding(
+            Result.PASS, f"The {app} was installed at the last push to {repository.branch}."
+        ),
+        Presence.SUSPENDED: Finding(Result.FAIL, f"The {app} is suspended.", f"Unsuspend it at {url}"),
+        Presence.ABSENT: Finding(
+            Result.FAIL, f"The {app} is not installed on {repository.name}.", f"Install it at {url}"
+        ),
+        Presence.HIDDEN: Finding(
+            Result.UNKNOWN,
+            f"Whether the {app} is installed: GitHub does not show that to your token.",
+            f"Look at {url}, or check again after the next push to {repository.branch}.",
+        ),
+    }[facts.presence]
+
+
+def _settings(facts: Facts) -> Iterator[Finding]:
+    contents, branch = facts.contents, facts.repository.branch
+    if error := contents.error:
+        for line in str(error).splitlines():
+            yield Finding(Result.FAIL, line)
+        fix = f"Correct the settings on {branch}. `plangate roots` checks them in a checkout."
+        yield Finding(Result.UNKNOWN, "Which environments are needed.", fix)
+    elif contents.roots:
+        roots = f"{contents.roots} root{'s' * (contents.roots != 1)}"
+        yield Finding(Result.PASS, f"The settings are valid: {roots}, in {', '.join(contents.environments)}.")
+    else:
+        fix = "Name them under `roots:` in .github/plangate.yml, or check again once there is one."
+        yield Finding(Result.FAIL, f"No roots were found on {branch}, so the gate has nothing to hold.", fix)
+
+
+def _gate(facts: Facts) -> Finding:
+    sources, bot, branch = facts.gate_sources, facts.bot, facts.repository.branch
+    check = f"The check {GATE}"
+    if facts.tier is Tier.FREE:
+        fix = "Move to GitHub Pro or Team, or make the repository public."
+        return Finding(Result.FAIL, f"{check} cannot be required, so it does not stop a merge.", fix)
+    if isinstance(sources, Unknown):
+        return Finding(Result.UNKNOWN, f"Whether the check {GATE} is required on {branch}. {sources.why}")
+    if pinned := {app for app in sources if app is not None}:
+        if not isinstance(bot, Bot):
+            return Finding(
+                Result.UNKNOWN, f"{check} is required on {branch}, from an App that may be another."
+            )
+        if others := pinned - {bot.id}:
+            fix = f"In the branch's protection or ruleset, choose {bot.slug} as the check's source."
+            return Finding(Result.FAIL, f"{check} is pinned to another App (id {min(others)}).", fix)
+        return Finding(Result.PASS, f"{check} is required on {branch}, and pinned to the App.")
+    text = f"{check} is not required on {branch}."
+    if sources:
+        text = f"{check} is required from any source, so anyone who can write can pass it."
+    workflow = facts.contents.workflow
+    if facts.app is None or workflow is None or workflow.faults:
+        # A required check that nobody can pass would stop every merge, the repair's too.
+        return Finding(Result.FAIL, text, "Get the workflow, the bot and the App working, then use --fix.")
+    return Finding(Result.FAIL, text, change=RequireGate(branch, facts.app))

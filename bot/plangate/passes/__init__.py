@@ -1,0 +1,1 @@
+"""For each kind of subject: read the facts, ask the policy, and carry out what it decides."""

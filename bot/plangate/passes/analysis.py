@@ -1,0 +1,153 @@
+"""What the bot reads from a clone. These functions run in worker processes."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from posixpath import dirname
+
+from msgspec.structs import replace
+
+from plangate.config.errors import SettingsError
+from plangate.config.settings import SETTINGS_PATHS, Settings
+from plangate.github.clone import Clone
+from plangate.protocol.messages import Checkout
+from plangate.review.checks.check import WORKFLOW_PATH
+from plangate.review.output import Output
+from plangate.review.report.model import RootReview
+from plangate.review.report.page_lines import Links
+from plangate.review.report.plan_summary import plan_markdown, plan_output
+from plangate.review.report.root_review import review_root
+from plangate.source.discovery.selection import select
+from plangate.source.discovery.survey import discover, read_settings
+from plangate.source.policy_files import with_policy_digests
+from plangate.source.root import Root, Selected
+from plangate.terraform.report import Report
+
+_SOURCES = (".tf", ".tofu", ".tfvars", ".tf.json", ".tofu.json", ".tfvars.json", ".hcl")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    """A commit of the default branch."""
+
+    tree: str
+    settings: Settings
+    # What is wrong with its own settings, when `settings` are older ones.
+    error: SettingsError | None
+    roots: dict[str, Root]
+    has_workflow: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """What merging a commit would change."""
+
+    tree: str = ""
+    conflicts: tuple[str, ...] = ()
+    error: SettingsError | None = None
+    selected: tuple[Selected, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    root: Root
+    report: Report
+    why: str = ""
+    # The commit to compare with.
+    base: str | None = None
+
+
+def survey(clone: Clone, commit: str) -> Survey:
+    tree = clone.tree(commit)
+    error = None
+    try:
+        settings = read_settings(tree)
+        roots = discover(tree, settings)
+    except SettingsError as invalid:
+        error, settings = invalid, _last_readable(clone, commit)
+        roots = discover(tree, settings, strict=False)
+    return Survey(
+        tree=clone.git.text("rev-parse", f"{commit}^{{tree}}"),
+        settings=settings,
+        error=error,
+        roots={root.name: root for root in with_policy_digests(roots.values(), tree)},
+        has_workflow=WORKFLOW_PATH in tree.files,
+    )
+
+
+def _last_readable(clone: Clone, tip: str) -> Settings:
+    """From history and not from memory, so that it does not depend on which pushes the bot saw.
+
+    Settings that only name a directory which is gone still count: older ones could be laxer.
+    """
+    for commit in clone.git.text("rev-list", "--first-parent", tip, "--", *SETTINGS_PATHS).split():
+        with suppress(SettingsError):
+            return read_settings(clone.tree(commit))
+    return Settings()
+
+
+def propose(clone: Clone, tip: str, head: str, trusted: Settings, tip_is_valid: bool) -> Proposal:
+    merged = clone.git.merge(tip, head)
+    if isinstance(merged, list):
+        return Proposal(conflicts=tuple(merged) or ("(a directory)",))
+    base = clone.tree(tip)
+    merge = base.at(merged)
+    # Broken settings on the default branch are not held against a pull request that leaves them alone.
+    edited = any(base.files.get(path) != merge.files.get(path) for path in SETTINGS_PATHS)
+    try:
+        proposed = read_settings(merge) if edited else trusted
+        selected = select(base, merge, trusted, proposed, strict=edited or tip_is_valid)
+    except SettingsError as error:
+        return Proposal(tree=merged, error=error)
+    roots = with_policy_digests((each.root for each in selected), base)
+    return Proposal(
+        tree=merged,
+        selected=tuple(replace(each, root=root) for each, root in zip(selected, roots, strict=True)),
+    )
+
+
+def pull_plans(
+    clone: Clone, tip: str, head: str, roots: Sequence[Reviewed], links: Links, comment_bytes: int
+) -> tuple[Output, str]:
+    """One environment's plan check, and its part of the comment."""
+    # Merged again, since the clone may be a newer one than that which made the proposal.
+    reviews = _reviews(clone, str(clone.git.merge(tip, head)), roots, head)
+    return plan_output(reviews, links), plan_markdown(reviews, links, comment_bytes)
+
+
+def release_plans(
+    clone: Clone, checkout: Checkout, roots: Sequence[Reviewed], links: Links, max_bytes: int
+) -> str:
+    if checkout.merge:
+        return pull_plans(clone, checkout.commit, checkout.merge, roots, links, max_bytes)[1]
+    return plan_markdown(_reviews(clone, checkout.commit, roots, None), links, max_bytes)
+
+
+def _reviews(clone: Clone, revision: str, roots: Sequence[Reviewed], head: str | None) -> list[RootReview]:
+    """With `head`, the lines are those of that commit's files."""
+    planned, folders = clone.tree(revision), _traced_folders(roots)
+    # Trees made with `at` share the files that they have read, but are listed at once.
+    tree_of = planned.at if folders else clone.tree
+    bases = {commit: tree_of(commit) for commit in clone.present({each.base for each in roots if each.base})}
+    shown = tree_of(head) if head else None
+    # In one batch for each tree, where each root would ask for its own.
+    for tree in filter(None, [planned, *bases.values(), shown] if folders else []):
+        tree.read(
+            path for path in tree.files if path.endswith(_SOURCES) and (dirname(path) or ".") in folders
+        )
+    return [
+        review_root(each.report, each.root, planned, bases.get(each.base or ""), why=each.why, shown=shown)
+        for each in roots
+    ]
+
+
+def _traced_folders(roots: Sequence[Reviewed]) -> set[str]:
+    """Those with the source of the roots that have something to annotate."""
+    folders: set[str] = set()
+    for each in roots:
+        if each.report.violations or any(change.destructive for change in each.report.changes):
+            # A unit includes files from the folders above it.
+            above = PurePosixPath(each.root.dir).parents if each.root.terragrunt else ()
+            folders.update([each.root.dir, *each.root.modules, *map(str, above)])
+    return folders

@@ -1,0 +1,1 @@
+"""The pass over an environment's drift."""

@@ -1,0 +1,1 @@
+"""The passes over a pull request and over an entry of the merge queue."""

@@ -1,0 +1,1 @@
+"""Verdicts as the checks, comments and replies that users read."""

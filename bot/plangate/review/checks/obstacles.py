@@ -1,0 +1,295 @@
+"""For each obstacle: what blocks, who can clear it, and how."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from plangate.policy.access import Act
+from plangate.policy.gate import Block, Obstacle
+from plangate.review.checks.check import WORKFLOW_PATH, apply_check_name, name, names, plan_check_name
+from plangate.review.checks.phrases import ALWAYS_MOCKED, change_line, message_line, tally, who_may
+from plangate.review.markdown import clip, code, plural, text
+from plangate.source.root import Root
+
+_LIST_BYTES = 3000
+CHANGES_BYTES = 15_000
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    advice: str
+    items: Sequence[str] = ()
+    budget: int = _LIST_BYTES
+
+
+def describe(obstacles: Sequence[Obstacle]) -> list[Section]:
+    grouped = groupby(obstacles, key=lambda obstacle: obstacle.block)
+    return [_WORDING[block](list(alike)) for block, alike in grouped]
+
+
+def _roots(obstacles: Sequence[Obstacle]) -> list[Root]:
+    return [obstacle.root for obstacle in obstacles if obstacle.root]
+
+
+def _details(obstacles: Sequence[Obstacle]) -> list[str]:
+    return [
+        message_line(obstacle.root.name, detail) if obstacle.root else text(clip(detail, 400))
+        for obstacle in obstacles
+        for detail in obstacle.details or ("No cause was reported.",)
+    ]
+
+
+def _changes(obstacles: Sequence[Obstacle]) -> list[str]:
+    return [change_line(each.root.name, change) for each in obstacles if each.root for change in each.changes]
+
+
+def _plan_checks(obstacles: Sequence[Obstacle]) -> str:
+    return names(plan_check_name(root.environment.name) for root in _roots(obstacles))
+
+
+def _who_may(act: Act, obstacles: Sequence[Obstacle]) -> str:
+    return who_may(act, [root.environment for root in _roots(obstacles)])
+
+
+def _conflict(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "Conflicts with the default branch",
+        "There is no merge result to plan. The author can merge the default branch in and "
+        "resolve the conflicts.",
+        [name(path) for obstacle in obstacles for path in obstacle.details],
+    )
+
+
+def _bad_settings(obstacles: Sequence[Obstacle]) -> Section:
+    advice = "The settings would not be valid after this merge. The author can correct them and push."
+    return Section("The settings are not valid", advice, _details(obstacles))
+
+
+def _no_workflow(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "The plangate workflow is missing",
+        f"Plans run in {code(WORKFLOW_PATH)}, which the default branch does not have. "
+        "Add it in a pull request of "
+        "its own; this one is planned once that has merged.",
+    )
+
+
+def _no_environment(obstacles: Sequence[Obstacle]) -> Section:
+    missing = names(root.environment.plans_under or "" for root in _roots(obstacles))
+    return Section(
+        "A GitHub environment is missing",
+        f"Plans run under {missing}, which this repository does not have. "
+        "An admin can add it under Settings, "
+        "Environments; then press **Re-plan**. Where GitHub offers no environments, "
+        "set `github_environment: none`.",
+        [name(root.name) for root in _roots(obstacles)],
+    )
+
+
+def _plan_failed(obstacles: Sequence[Obstacle]) -> Section:
+    advice = (
+        f"See {_plan_checks(obstacles)} for the errors. Push a fix, "
+        "or press **Re-plan** if the cause has passed."
+    )
+    return Section(f"{plural(len(obstacles), 'plan')} failed", advice, _details(obstacles))
+
+
+def _check_failed(obstacles: Sequence[Obstacle]) -> Section:
+    advice = (
+        f"The plan was made, but a check failed; see {_plan_checks(obstacles)}. The author can push a fix."
+    )
+    return Section(obstacles[0].details[0], advice, _details(obstacles))
+
+
+def _policy_failed(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "The policies could not be checked",
+        f"The policies did not run, which nobody can waive; {_plan_checks(obstacles)} has the cause. They "
+        "and the workflow come from the default branch, so a repair needs a pull request of its own. New "
+        "policies plan this one again by themselves; after any other repair, press **Re-plan**.",
+        _details(obstacles),
+    )
+
+
+def _denial(obstacles: Sequence[Obstacle], advice: str) -> Section:
+    return Section("Denied by policy", advice, _details(obstacles), CHANGES_BYTES)
+
+
+def _denied(obstacles: Sequence[Obstacle]) -> Section:
+    environments = names(root.environment.name for root in _roots(obstacles))
+    return _denial(
+        obstacles,
+        "A policy forbids this plan. The author can push a change that meets it. Nobody can waive it, since "
+        f"the default branch's settings name no `policy_owners` for {environments}.",
+    )
+
+
+def _denied_in_queue(obstacles: Sequence[Obstacle]) -> Section:
+    return _denial(
+        obstacles,
+        "With what is ahead in the merge queue, no waiver covers this plan. Once that has merged, the pull "
+        "request is planned again, and can be queued when it meets the policy or is waived there by "
+        f"{_who_may(Act.WAIVE, obstacles)}.",
+    )
+
+
+def _unwaived(obstacles: Sequence[Obstacle]) -> Section:
+    return _denial(
+        obstacles,
+        "A policy forbids this plan. The author can push a change that meets it. To let this one plan "
+        "through, **Waive** on the `plangate` check, or the comment `plangate waive REASON`, is open to "
+        f"{_who_may(Act.WAIVE, obstacles)}.",
+    )
+
+
+def _ephemeral_state(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "The state would not outlive the job",
+        "An apply would create resources and then lose track of them. Add a remote `backend`, or set "
+        "`apply: never` on the default branch to plan and gate only.",
+        [name(root.name) for root in _roots(obstacles)],
+    )
+
+
+def _protected(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        f"Protected: {tally(change for obstacle in obstacles for change in obstacle.changes)}",
+        "The `protect` setting forbids this, and nobody can acknowledge it. Avoid the change, "
+        "or first merge a "
+        "pull request that takes the address out of `protect`.",
+        _changes(obstacles),
+    )
+
+
+def _not_reviewed(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "The changes are not those that were reviewed",
+        "With what is ahead in the merge queue, the plan has changes that no pull request passed with. "
+        "Once those have merged, review the pull request's new plan and queue it again.",
+        _changes(obstacles),
+        CHANGES_BYTES,
+    )
+
+
+def _locked(obstacles: Sequence[Obstacle]) -> Section:
+    holders = ", ".join(sorted({f"#{number}" for obstacle in obstacles for number in obstacle.details})[:8])
+    return Section(
+        f"Waiting for {holders}",
+        f"{holders} has begun to apply before merge, "
+        f"and holds {names(root.name for root in _roots(obstacles))}. "
+        "This pull request is planned by itself once that one is merged, closed or told `plangate unlock`.",
+    )
+
+
+def _not_asked(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "Waiting for someone to ask for a plan",
+        "Planning runs this commit's code with the plan credentials, "
+        "and it comes from a fork or from an author "
+        "who is not in `planners`. Once the code is read, **Plan** on the `plangate` check can be pressed by "
+        f"{_who_may(Act.PLAN, obstacles)}.",
+    )
+
+
+def _unacknowledged(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        f"Needs acknowledging: {tally(change for obstacle in obstacles for change in obstacle.changes)}",
+        "The merge is held until the destructive changes are accepted. "
+        "**Acknowledge** on the `plangate` check "
+        f"can be pressed by {_who_may(Act.ACKNOWLEDGE, obstacles)}.",
+        _changes(obstacles),
+        CHANGES_BYTES,
+    )
+
+
+def _partial(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "A targeted plan never passes",
+        f"The plan of {names(root.name for root in _roots(obstacles))} leaves out some of what "
+        "its files say. "
+        "**Re-plan** makes a full one, unless a flag such as `-target` comes from `TF_CLI_ARGS` or "
+        "`extra_arguments`.",
+    )
+
+
+def _not_applied(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "Waiting for Apply",
+        "These changes are applied before the merge. **Apply** on the `plangate` check, or the comment "
+        f"`plangate apply`, is open to {_who_may(Act.APPLY, obstacles)}.",
+        [name(root.name) for root in _roots(obstacles)],
+    )
+
+
+def _awaiting_apply(obstacles: Sequence[Obstacle]) -> Section:
+    checks = names(apply_check_name(root.environment.name) for root in _roots(obstacles))
+    return Section("Waiting for the apply to begin", f"{checks} says whom it waits for.")
+
+
+def _being_applied(obstacles: Sequence[Obstacle]) -> Section:
+    roots = names(root.name for root in _roots(obstacles))
+    return Section(
+        "Waiting for an apply to end", f"An apply is changing {roots}. The plan follows by itself."
+    )
+
+
+def _planning(obstacles: Sequence[Obstacle]) -> Section:
+    return Section("Planning", f"Waiting for GitHub Actions to finish {_plan_checks(obstacles)}.")
+
+
+def _mocked(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "Planned on mock outputs",
+        f"The plan of {names(root.name for root in _roots(obstacles))} is made on mock outputs, and is never "
+        f"applied. Apply {names(each for obstacle in obstacles for each in obstacle.details)} first. "
+        "If that is done from this pull request, a real plan follows by itself; otherwise press **Re-plan**.",
+    )
+
+
+def _always_mocked(obstacles: Sequence[Obstacle]) -> Section:
+    return Section("Always on mock outputs", f"{_never_applied(obstacles)} {ALWAYS_MOCKED}")
+
+
+def _stays_mocked(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "No apply would replace the mock outputs",
+        f"{_never_applied(obstacles)} After the merge, nothing would give it the real ones first. Add the "
+        "outputs in this pull request, or take them out of `mock_outputs`. A dependency has to be a root "
+        "that plangate applies; if `plangate roots --format json` lacks it in `depends_on`, name it there "
+        "in the settings. If it has been applied since this plan, press **Re-plan**.",
+    )
+
+
+def _never_applied(obstacles: Sequence[Obstacle]) -> str:
+    roots = names(root.name for root in _roots(obstacles))
+    mocked = names(each for obstacle in obstacles for each in obstacle.details)
+    return f"The plan of {roots} is made on mock outputs of {mocked}, and is never applied."
+
+
+_WORDING: dict[Block, Callable[[Sequence[Obstacle]], Section]] = {
+    Block.CONFLICT: _conflict,
+    Block.BAD_SETTINGS: _bad_settings,
+    Block.NO_WORKFLOW: _no_workflow,
+    Block.NO_ENVIRONMENT: _no_environment,
+    Block.PLAN_FAILED: _plan_failed,
+    Block.POLICY_FAILED: _policy_failed,
+    Block.CHECK_FAILED: _check_failed,
+    Block.EPHEMERAL_STATE: _ephemeral_state,
+    Block.ALWAYS_MOCKED: _always_mocked,
+    Block.STAYS_MOCKED: _stays_mocked,
+    Block.PROTECTED: _protected,
+    Block.DENIED: _denied,
+    Block.DENIED_IN_QUEUE: _denied_in_queue,
+    Block.NOT_REVIEWED: _not_reviewed,
+    Block.LOCKED: _locked,
+    Block.NOT_ASKED: _not_asked,
+    Block.UNWAIVED: _unwaived,
+    Block.UNACKNOWLEDGED: _unacknowledged,
+    Block.PARTIAL: _partial,
+    Block.NOT_APPLIED: _not_applied,
+    Block.AWAITING_APPLY: _awaiting_apply,
+    Block.BEING_APPLIED: _being_applied,
+    Block.PLANNING: _planning,
+    Block.MOCKED: _mocked,
+}

@@ -1,0 +1,63 @@
+"""The one comment on a pull request."""
+
+from collections.abc import Mapping, Sequence
+
+from plangate.policy.gate import Verdict
+from plangate.review.checks.check import bullets, name, notes, paragraphs
+from plangate.review.checks.gate_check import sections
+from plangate.review.checks.phrases import arguments_warning, change_line
+from plangate.review.markdown import clip, text
+from plangate.review.output import MAX_TEXT_BYTES
+
+MARKER = "<!-- plangate -->"
+PLANS_BYTES = 35_000
+
+
+def plans_text(by_environment: Mapping[str, str], verdict: Verdict) -> str:
+    deleted = [change_line(f.root.name, f.changes[0]) for f in verdict.roots if f.selected.deleted]
+    plans = (
+        paragraphs(f"### Plan for {name(environment)}", plan) for environment, plan in by_environment.items()
+    )
+    warning = arguments_warning(facts.plan for facts in verdict.roots if facts.plan)
+    return paragraphs(warning, bullets(deleted, 2000), *plans)
+
+
+def while_open(
+    verdict: Verdict, commit: str, plans: str, receipts: Sequence[str], notices: Sequence[str]
+) -> str:
+    parts = sections(verdict)
+    heading = f"## plangate · {text(clip(parts[0].title, 200))}"
+    return _fit(
+        [heading, notes(notices), *(part.advice for part in parts), plans, *receipts, _footer(commit)]
+    )
+
+
+def once_closed(merged: bool, applied: bool, commit: str, plans: str, receipts: Sequence[str]) -> str:
+    heading = "## plangate · Merged" if merged else "## plangate · Not merged"
+    ahead = (
+        "> [!WARNING]\n> An apply was begun from this pull request, "
+        "so the infrastructure is ahead of the default "
+        "branch. A release there offers the way back. "
+        "A root that exists only here has to be destroyed by hand."
+    )
+    return _fit([heading, ahead if applied and not merged else "", *receipts, plans, _footer(commit)])
+
+
+def merge_failed(error: str) -> str:
+    return f"plangate could not merge this pull request, so someone has to. {text(clip(error, 400))}"
+
+
+def _footer(commit: str) -> str:
+    return f"<sub>For commit {commit}. This comment is edited in place.</sub>"
+
+
+def _fit(parts: Sequence[str]) -> str:
+    """Leaves out whole parts, since a cut through Markdown could leave a block open."""
+    kept, room = [MARKER], MAX_TEXT_BYTES - 200
+    for part in parts:
+        if (size := len(part.encode()) + 2) <= room:
+            kept.append(part)
+            room -= size
+    if len(kept) <= len(parts):
+        kept.append("Some of it does not fit here. The checks have the rest.")
+    return paragraphs(*kept)

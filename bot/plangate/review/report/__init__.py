@@ -1,0 +1,1 @@
+"""A plan as findings, annotations and a diff."""

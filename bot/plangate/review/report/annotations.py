@@ -1,0 +1,207 @@
+"""Findings and diagnostics to the annotations of a check run. GitHub shows their text as it is."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from plangate.review.markdown import clip, visible
+from plangate.review.output import MAX_TITLE_BYTES, Annotation
+from plangate.review.report import diff, sentences
+from plangate.review.report.model import Code, Finding, Phrase, plain
+from plangate.source.blame.edits import Edits
+from plangate.source.blame.explain import Blame
+from plangate.source.blame.files import Files
+from plangate.source.git.tree import Tree
+from plangate.source.location import Location
+from plangate.terraform.report import Action, AttributePath, Diagnostic, Violation
+
+# Far below GitHub's limit, which no reader would get to the end of.
+_MAX_MESSAGE_BYTES = 8_000
+_MAX_DETAILS_BYTES = 30_000
+_MAX_LISTED = 10
+_MAX_VALUES = 3
+_VERBS = {Action.DELETE: "destroys", Action.REPLACE: "replaces", Action.FORGET: "forgets"}
+
+Level = Literal["notice", "warning", "failure"]
+
+
+class Lines:
+    """Moves lines from the tree that was planned to the one on which they are drawn."""
+
+    def __init__(self, blame: Blame, shown: Tree | None) -> None:
+        self._blame = blame
+        self._edits = None if shown is None else Edits(blame.files, Files(shown))
+
+    def move(self, place: Location | None) -> Location | None:
+        """A file that the shown tree lacks keeps its lines."""
+        if place is None or self._edits is None:
+            return place
+        start, end = (self._edits.nearest(Location(place.path, n, n)) for n in (place.line, place.end_line))
+        return Location(place.path, start.line, max(start.line, end.line)) if start and end else place
+
+    def finding(self, finding: Finding) -> Finding:
+        if self._edits is None:
+            return finding
+        notes = tuple(replace(note, at=self.move(note.at) or note.at) for note in finding.notes)
+        at, cause, nearest = map(self.move, (finding.at, finding.cause, finding.nearest))
+        return replace(finding, at=at, cause=cause, nearest=nearest, notes=notes)
+
+    def diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
+        """A failed condition that has no line is given one."""
+        place = None
+        if diagnostic.path:
+            diagnostic = replace(diagnostic, path=self._blame.files.resolve(diagnostic.path))
+            place = _place(diagnostic) if diagnostic.line else None
+        elif diagnostic.address:
+            place = self._blame.condition(diagnostic.address, diagnostic.detail)
+        if (moved := self.move(place)) is None or moved == _place(diagnostic):
+            return diagnostic
+        return replace(diagnostic, path=moved.path, line=moved.line, end_line=moved.end_line)
+
+
+def _place(diagnostic: Diagnostic) -> Location | None:
+    """What is about a whole file goes on its first line."""
+    line = max(1, diagnostic.line or 1)
+    return Location(diagnostic.path, line, max(line, diagnostic.end_line or 1)) if diagnostic.path else None
+
+
+class _Remark(NamedTuple):
+    finding: Finding
+    sentence: Phrase
+    forcing: AttributePath
+    is_edit: bool
+
+
+def annotate(
+    findings: Sequence[Finding],
+    diagnostics: Sequence[Diagnostic],
+    head: Tree,
+    violations: Sequence[Violation],
+    declared: Mapping[str, Location],
+) -> tuple[Annotation, ...]:
+    """Errors and denials, then findings in their order, then warnings. Findings on one line share one."""
+    remarks: dict[Location, list[_Remark]] = defaultdict(list)
+    for finding in findings:
+        for place in filter(None, dict.fromkeys((finding.at or finding.nearest, finding.cause))):
+            remarks[place].append(_Remark(finding, finding.sentence, finding.forcing, place == finding.cause))
+        for note in finding.notes:
+            remarks[note.at].append(_Remark(finding, note.text, note.forcing, note.is_edit))
+    problems = [*dict.fromkeys(_problems(diagnostics, head)), *_violations(violations, declared)]
+    return (
+        *(problem for problem in problems if problem.annotation_level == "failure"),
+        *(_shared(place, group) for place, group in remarks.items()),
+        *(problem for problem in problems if problem.annotation_level != "failure"),
+    )
+
+
+def _problems(diagnostics: Sequence[Diagnostic], head: Tree) -> Iterator[Annotation]:
+    for diagnostic in diagnostics:
+        if (place := _place(diagnostic)) and place.path in head.files:
+            level: Level = "failure" if diagnostic.severity == "error" else "warning"
+            yield _annotation(
+                place, level, diagnostic.summary, diagnostic.detail.strip() or diagnostic.summary
+            )
+
+
+def _violations(violations: Sequence[Violation], declared: Mapping[str, Location]) -> Iterator[Annotation]:
+    """The instances of one block share a line, and so an annotation."""
+    groups: dict[tuple[Location, bool], list[str]] = defaultdict(list)
+    for violation in violations:
+        if place := declared.get(violation.address or ""):
+            groups[place, violation.level == "deny"].append(visible(violation.message))
+    for (place, denies), messages in groups.items():
+        title = "Denied by policy" if denies else "Policy warning"
+        details = "\n".join(messages) if len(messages) > _MAX_LISTED else None
+        yield _annotation(
+            place, "failure" if denies else "warning", title, "\n".join(_first(messages)), details
+        )
+
+
+def _first(lines: list[str]) -> list[str]:
+    more = len(lines) - _MAX_LISTED
+    return lines[:_MAX_LISTED] + [f"And {more:,} more."] * (more > 0)
+
+
+def _shared(place: Location, group: list[_Remark]) -> Annotation:
+    """An edit opens with what it leads to, and a forcing attribute with how its value changes."""
+    findings = [remark.finding for remark in group]
+    sentences = list(dict.fromkeys(_line(remark.sentence) + "." for remark in group))
+    message = [*_first(sentences), *_pointers(place, findings)]
+    level: Level = "notice" if all(finding.allowed for finding in findings) else "warning"
+    if any(finding.protected or (finding.holds_data and not finding.allowed) for finding in findings):
+        level = "failure"
+    details = "\n".join(visible(f.change.address) for f in findings) if len(sentences) > _MAX_LISTED else None
+    values, advice = _values(group), _advice(findings, place)
+    if values and not any(remark.is_edit for remark in group):
+        paragraphs = [*values, *advice, "\n".join(message)]
+    else:
+        paragraphs = ["\n".join(message + values), *advice]
+    return _annotation(place, level, _title(group), "\n\n".join(paragraphs), details)
+
+
+def _values(group: list[_Remark]) -> list[str]:
+    """One line, or none."""
+    forced = (remark for remark in group[:_MAX_LISTED] if remark.forcing)
+    found = [*dict.fromkeys(text for r in forced for text in diff.highlights_at(r.finding.change, r.forcing))]
+    shown = ", ".join(visible(clip(text, 300)) for text in found[:_MAX_VALUES])
+    return [f"Forces replacement: {shown}{' and more' * (len(found) > _MAX_VALUES)}"] if found else []
+
+
+def _pointers(here: Location, findings: list[Finding]) -> Iterator[str]:
+    effects = [finding.at for finding in findings if finding.at != here == finding.cause]
+    edits = [finding.cause for finding in findings if finding.at == here != finding.cause]
+    gaps = [finding.removed for finding in findings if here in (finding.cause or finding.at, finding.nearest)]
+    for words, places in (
+        ("It takes effect at {}.", effects),
+        ("The cause is at {}.", edits),
+        ("What was deleted stood at {} in the base.", gaps),
+    ):
+        if names := [str(place) for place in sorted(set(filter(None, places)))]:
+            parts = (part.text if isinstance(part, Code) else part for part in sentences.listed(names))
+            yield words.format(visible("".join(parts)))
+
+
+def _title(group: list[_Remark]) -> str:
+    changes = [remark.finding.change for remark in group]
+    actions = [action for action in _VERBS if any(change.action is action for change in changes)]
+    verb = " or ".join(_VERBS[action] for action in actions)
+    what = changes[0].address if len(changes) == 1 else f"{len(changes):,} resources"
+    return f"This edit {verb} {what}" if group[0].is_edit else f"{verb.capitalize()} {what}"
+
+
+def _advice(findings: list[Finding], here: Location) -> Iterator[str]:
+    """Advice that holds for only some of the findings names them. The order is said only at `at`."""
+    addresses = defaultdict(list)
+    for finding in findings:
+        for advice in finding.advice:
+            if advice.kind != "order" or finding.at in (here, None):
+                addresses[advice].append(finding.change.address)
+    told: set[str] = set()
+    for advice, names in addresses.items():
+        key = advice.snippet or (advice.kind if advice.kind == "shifted_index" else plain(advice.text))
+        if key not in told and len(told) < _MAX_LISTED:
+            told.add(key)
+            general = not any(isinstance(part, Code) and "." in part.text for part in advice.text)
+            whom = (*sentences.listed(names), ": ") if general and len(names) < len(findings) else ()
+            snippet = f"\n\n{visible(advice.snippet, keep=chr(10))}" if advice.snippet else ""
+            yield _line((*whom, *advice.text)) + snippet
+
+
+def _line(phrase: Phrase) -> str:
+    return visible(plain(phrase))
+
+
+def _annotation(
+    place: Location, level: Level, title: str, message: str, details: str | None = None
+) -> Annotation:
+    return Annotation(
+        path=place.path,
+        start_line=place.line,
+        end_line=place.end_line,
+        annotation_level=level,
+        title=clip(visible(title), MAX_TITLE_BYTES),
+        message=clip(visible(message, keep="\n\t"), _MAX_MESSAGE_BYTES),
+        raw_details=details and clip(details, _MAX_DETAILS_BYTES),
+    )

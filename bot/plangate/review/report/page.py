@@ -1,0 +1,204 @@
+"""What a review's page holds, where, and what goes first when room is short."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from enum import IntEnum, auto
+from functools import partial
+
+from plangate.review.markdown import clip, fence, plural
+from plangate.review.report import diff, page_lines
+from plangate.review.report.fitting import Part
+from plangate.review.report.model import Finding, RootReview
+from plangate.review.report.page_lines import Links
+from plangate.terraform.diagnostics import distinct
+from plangate.terraform.report import Action, Change, Outcome
+
+# So many errors, denials and explanations are kept ahead of the bare list of what is destroyed.
+_HEADLINES = 5
+# Of a root's harmless changes, so many are listed. The diff has them all.
+_MAX_LISTED = 15
+_RANK = {action: rank for rank, action in enumerate(Action)}
+
+
+class _Need(IntEnum):
+    """Most needed first."""
+
+    DESTRUCTION = auto()
+    ERROR = auto()
+    DENIAL = auto()
+    EXPLANATION = auto()
+    CAVEAT = auto()
+    DESTRUCTIVE_DIFF = auto()
+    CHANGED_ROOT = auto()
+    WARNING = auto()
+    CHANGE = auto()
+    DIFF = auto()
+    UNCHANGED_ROOT = auto()
+    DRIFT = auto()
+
+
+class _Place(IntEnum):
+    """Top to bottom, within a root."""
+
+    ERROR = auto()
+    CAVEAT = auto()
+    DENIAL = auto()
+    DESTRUCTION = auto()
+    CHANGE = auto()
+    WARNING = auto()
+    DIFF = auto()
+    DRIFT = auto()
+
+
+def worst_first(reviews: Sequence[RootReview]) -> list[RootReview]:
+    def danger(review: RootReview) -> tuple[int, bool, bool, int, bool]:
+        report = review.report
+        return (
+            min((_danger(finding)[0] for finding in review.findings), default=2),
+            not report.errors and report.outcome is not Outcome.FAILED,
+            not any(violation.level == "deny" for violation in report.violations or ()),
+            min((_RANK[change.action] for change in report.changes), default=len(_RANK)),
+            not report.diagnostics,
+        )
+
+    return sorted(reviews, key=danger)
+
+
+def parts(
+    reviews: Sequence[RootReview], links: Links, max_bytes: int, *, summary: bool, diffs: bool
+) -> list[Part]:
+    """Most needed first."""
+    page = _Page(links, max_bytes)
+    for place, review in enumerate(worst_first(reviews)):
+        root = Part(partial(page_lines.heading, review, len(reviews) == 1), place=place, noun="root")
+        if summary:
+            page.add_summary(review, root)
+        if diffs:
+            page.add_diffs(review, root, collapsed=summary)
+    return list(page.in_order())
+
+
+def _danger(finding: Finding) -> tuple[int, int]:
+    level = 0 if finding.protected else 3 if finding.allowed else 1 if finding.holds_data else 2
+    return level, _RANK[finding.change.action]
+
+
+class _Page:
+    def __init__(self, links: Links, max_bytes: int) -> None:
+        self._links = links
+        self._max_bytes = max_bytes
+        # Each with its rank among those of the same need.
+        self._parts: defaultdict[_Need, list[tuple[tuple[int, ...], Part]]] = defaultdict(list)
+
+    def in_order(self) -> Iterator[Part]:
+        ranked = {need: [part for _, part in sorted(self._parts[need], key=lambda p: p[0])] for need in _Need}
+        yield from ranked[_Need.DESTRUCTION][:1]
+        for need in (_Need.ERROR, _Need.DENIAL, _Need.CAVEAT, _Need.EXPLANATION):
+            yield from ranked[need][:_HEADLINES]
+        for need in _Need:
+            yield from ranked[need]
+
+    def add_summary(self, review: RootReview, root: Part) -> None:
+        report = review.report
+        unchanged = report.outcome is Outcome.NO_CHANGES
+        heading = root.write
+        root.write = lambda: heading() + page_lines.why(review)
+        self._add(_Need.UNCHANGED_ROOT if unchanged else _Need.CHANGED_ROOT, root)
+        for turn, diagnostic in enumerate(distinct(report.diagnostics)):
+            error = diagnostic.severity == "error"
+            write = partial(
+                page_lines.diagnostic_item, diagnostic, self._links, min(4_000, self._max_bytes // 10)
+            )
+            part = Part(write, root, _Place.ERROR if error else _Place.WARNING, noun=diagnostic.severity)
+            # Roots take turns, so that one cannot crowd out the rest.
+            self._add(_Need.ERROR if error else _Need.WARNING, part, (turn,))
+        planned = bool(report.errors) and all(error.stage == "bundle" for error in report.errors)
+        for caveat, applies in (
+            (page_lines.PARTIAL, report.outcome is Outcome.FAILED and report.changes and not planned),
+            (page_lines.EPHEMERAL_STATE, report.ephemeral_state),
+            (page_lines.INCOMPLETE, report.incomplete),
+            (page_lines.mocked(report.mocked), report.mocked),
+        ):
+            if applies:
+                self._add(_Need.CAVEAT, Part(partial(str, caveat), root, _Place.CAVEAT, noun="warning"))
+        self._add_violations(review, root)
+        self._add_findings(review, root)
+        self._add_harmless(review, root)
+
+    def add_diffs(self, review: RootReview, root: Part, *, collapsed: bool) -> None:
+        def box(label: str, place: _Place, closed: bool) -> Part:
+            if not closed:
+                return Part(str, root, place)
+            return Part(
+                partial(str, f"\n<details><summary>{label}</summary>\n"), root, place, "\n</details>\n"
+            )
+
+        planned = box("Diff", _Place.DIFF, collapsed)
+        for finding in review.findings:
+            self._add(_Need.DESTRUCTIVE_DIFF, self._diff(finding.change, planned), _danger(finding))
+        for change in review.report.changes:
+            if not change.destructive:
+                self._add(_Need.DIFF, self._diff(change, planned), (_RANK[change.action],))
+        drifted = box("Changed outside of the configuration", _Place.DRIFT, True)
+        for change in review.report.drift:
+            self._add(_Need.DRIFT, self._diff(change, drifted, drift=True))
+
+    def _add_violations(self, review: RootReview, root: Part) -> None:
+        for turn, violation in enumerate(review.report.violations or ()):
+            denies = violation.level == "deny"
+            at = review.declared.get(violation.address or "")
+            part = Part(
+                partial(page_lines.violation_item, violation, at, self._links),
+                root,
+                _Place.DENIAL if denies else _Place.WARNING,
+                noun=page_lines.VIOLATIONS[violation.level],
+            )
+            self._add(_Need.DENIAL if denies else _Need.WARNING, part, (turn,))
+
+    def _add_findings(self, review: RootReview, root: Part) -> None:
+        said = set()
+        for place, finding in enumerate(review.findings):
+            # Instances of one block need its advice only once.
+            block = finding.at or finding.removed or place
+            advice = [each for each in finding.advice if (block, each) not in said]
+            said |= {(block, each) for each in advice}
+            item = Part(
+                partial(page_lines.change_item, finding.change),
+                root,
+                _Place.DESTRUCTION,
+                noun="destructive change",
+            )
+            self._add(_Need.DESTRUCTION, item, _danger(finding))
+            write = partial(page_lines.explanation, finding, advice, self._links)
+            self._add(_Need.EXPLANATION, Part(write, item, noun="explanation"), _danger(finding))
+
+    def _add_harmless(self, review: RootReview, root: Part) -> None:
+        changes = [change for change in review.report.changes if not change.destructive]
+        for turn, change in enumerate(changes[:_MAX_LISTED]):
+            self._add(
+                _Need.CHANGE, Part(partial(page_lines.change_item, change), root, _Place.CHANGE), (turn,)
+            )
+        notes = []
+        if len(changes) > _MAX_LISTED:
+            notes.append(f"{plural(len(changes) - _MAX_LISTED, 'more change')}, none of them destructive.")
+        if drift := review.report.drift:
+            names = ", ".join(page_lines.name(change.address) for change in drift[:3])
+            more = f" and {len(drift) - 3:,} more" if len(drift) > 3 else ""
+            notes.append(f"Drift: {names}{more} changed outside of the configuration.")
+        for note in notes:
+            self._add(_Need.CHANGE, Part(partial(str, f"- {note}\n"), root, _Place.CHANGE), (_MAX_LISTED,))
+
+    def _diff(self, change: Change, parent: Part, drift: bool = False) -> Part:
+        def write() -> str:
+            text = diff.render(change, drift=drift, gutter=True)
+            short = clip(text, self._max_bytes // 4)
+            if short != text:
+                short = (
+                    short[: max(short.rfind("\n"), 0)] + "\n    # (the rest is left out, for lack of room)"
+                )
+            return f"\n{fence(short, 'diff')}\n"
+
+        return Part(write, parent, noun="diff")
+
+    def _add(self, need: _Need, part: Part, rank: tuple[int, ...] = ()) -> None:
+        self._parts[need].append((rank, part))

@@ -1,0 +1,197 @@
+"""The single sentences and list items of a plan's review."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from textwrap import indent
+from urllib.parse import quote
+
+from msgspec import Struct
+
+from plangate.review.checks.check import names
+from plangate.review.markdown import clip, code, fence, link, plural, text
+from plangate.review.report import diff
+from plangate.review.report.model import Advice, Finding, Phrase, RootReview
+from plangate.source.location import Location
+from plangate.terraform.report import Action, Change, Counts, Diagnostic, Outcome, Report, Violation
+
+EPHEMERAL_STATE = (
+    "- **Warning:** this root keeps its state in a local file, which is lost when the job ends. "
+    "Give it a remote backend.\n"
+)
+INCOMPLETE = "- **Warning:** this plan is incomplete. The tool left some changes for a later one.\n"
+PARTIAL = "- The plan stopped early, so the changes here are only a part of it.\n"
+VIOLATIONS = {"deny": "policy denial", "warn": "policy warning"}
+
+_NAME_IN_REASON = re.compile(
+    r"it (?:moved from|was named|uses the state of) (.+)"
+    r"|(?!its? )(.+) (?:changed|was added|was removed)(?:, and \d+ more)?",
+    re.DOTALL,
+)
+_MAX_NAME_BYTES = 300
+_MAX_HIGHLIGHTS = 3
+_VERBS = {Action.DELETE: "destroy", Action.UPDATE: "change", Action.CREATE: "add"}
+_REMARKS = {
+    Action.FORGET: "forgotten",
+    Action.INVOKE: "invoked",
+    Action.READ: "read during apply",
+}
+
+
+class Links(Struct, frozen=True, kw_only=True):
+    # Each as far as the commit: https://github.com/OWNER/NAME/blob/SHA
+    head: str | None = None
+    base: str | None = None
+    run: str | None = None
+
+
+def title(reports: Sequence[Report]) -> str:
+    """Such as `1 to replace, 2 to add`. It holds no text from a report."""
+    failed = sum(report.outcome is Outcome.FAILED for report in reports)
+    errors = sum(len(report.errors) for report in reports if report.outcome is not Outcome.FAILED)
+    changes = [change for report in reports for change in report.changes]
+    counts, actions = Counts.of(changes), Counter(change.action for change in changes)
+    actions[Action.IMPORT], actions[Action.MOVE] = counts.import_, counts.move
+    outputs = actions.pop(Action.OUTPUT, 0)
+    parts = [f"{actions[action]:,} to {_VERBS.get(action, action)}" for action in Action if actions[action]]
+    if outputs and not parts:
+        parts.append(f"{plural(outputs, 'output')} to change")
+    if not parts and not failed:
+        changed = any(report.outcome is Outcome.CHANGES for report in reports)
+        parts.append("Only the state changes" if changed else "No changes")
+    if errors:
+        parts.append(plural(errors, "error"))
+    levels = Counter[str](each.level for report in reports for each in report.violations or ())
+    parts += [plural(levels[level], noun) for level, noun in VIOLATIONS.items() if levels[level]]
+    if mocks := sum(bool(report.mocked) for report in reports):
+        parts.append("on mock outputs" if len(reports) == 1 else f"{plural(mocks, 'plan')} on mock outputs")
+    if failed:
+        parts.insert(0, "Plan failed" if len(reports) == 1 else f"{plural(failed, 'plan')} failed")
+    return ", ".join(parts)
+
+
+def verdict(reports: Sequence[Report]) -> str:
+    lines = [f"**{title(reports)}**"]
+    outcomes = Counter(report.outcome for report in reports)
+    if outcomes[Outcome.CHANGES] or any(report.changes for report in reports):
+        lines.append(diff.plan_line(Counts.of(change for report in reports for change in report.changes)))
+    if len(reports) > 1:
+        words = {
+            Outcome.FAILED: "failed",
+            Outcome.CHANGES: "with changes",
+            Outcome.NO_CHANGES: "without changes",
+        }
+        tally = ", ".join(
+            f"{outcomes[outcome]:,} {word}" for outcome, word in words.items() if outcomes[outcome]
+        )
+        lines.append(f"{plural(len(reports), 'root')}: {tally}.")
+    return "\\\n".join(lines) + "\n"
+
+
+def heading(review: RootReview, alone: bool) -> str:
+    return f"\n#### Root {name(review.name)}{'' if alone else ': ' + title([review.report])}\n\n"
+
+
+def why(review: RootReview) -> str:
+    return f"Selected because {reason(review.why)}.\n\n" if review.why else ""
+
+
+def reason(why: str) -> str:
+    """Why a root was selected, with the path or the root's name in it set as code."""
+    if not (found := _NAME_IN_REASON.fullmatch(why)):
+        return text(clip(why, 1_000))
+    start, end = found.span(found.lastindex or 0)
+    return why[:start] + name(why[start:end]) + why[end:]
+
+
+def name(value: str) -> str:
+    return code(clip(value, _MAX_NAME_BYTES))
+
+
+def change_item(change: Change) -> str:
+    remarks = [_REMARKS[change.action]] if change.action in _REMARKS else []
+    if change.deposed:
+        remarks.append(f"deposed object {name(change.deposed)}")
+    if change.importing:
+        remarks.append("imported")
+    if change.previous_address:
+        remarks.append(f"moved from {name(change.previous_address)}")
+    highlights = diff.highlights(change)
+    remarks += map(name, highlights[:_MAX_HIGHLIGHTS])
+    more = f" and {len(highlights) - _MAX_HIGHLIGHTS:,} more" if len(highlights) > _MAX_HIGHLIGHTS else ""
+    subject = name(f"{diff.symbol(change)} {change.address}".lstrip())
+    subject = f"**{subject}**" if change.destructive else subject
+    return f"- {subject}{': ' if remarks else ''}{', '.join(remarks)}{more}\n"
+
+
+def explanation(finding: Finding, advice: Sequence[Advice], links: Links) -> str:
+    """The list under a destructive change."""
+    places = []
+    if finding.cause:
+        places.append(
+            "edited at " + _place(finding.cause.path, finding.cause.line, finding.cause.end_line, links.head)
+        )
+    if finding.at and finding.at != finding.cause:
+        verb = "forced" if finding.change.replace_paths else "declared"
+        places.append(
+            f"{verb} at " + _place(finding.at.path, finding.at.line, finding.at.end_line, links.head)
+        )
+    if gone := finding.removed:
+        places.append("was at " + _place(gone.path, gone.line, gone.end_line, links.base))
+    lines = [f"- {_phrase(finding.sentence)}{' (' + ', '.join(places) + ')' if places else ''}."]
+    for each in advice:
+        lines.append(
+            f"- {'**Warning:** ' if each.kind in ('protected', 'holds_data') else ''}{_phrase(each.text)}"
+        )
+        if each.snippet:
+            lines.append(_nested(fence(clip(each.snippet, 2_000), "hcl")))
+    return _nested("\n".join(lines)) + "\n"
+
+
+def diagnostic_item(diagnostic: Diagnostic, links: Links, max_detail_bytes: int) -> str:
+    places = (
+        [_place(diagnostic.path, diagnostic.line, diagnostic.end_line, links.head)] if diagnostic.path else []
+    )
+    places += [name(diagnostic.address)] if diagnostic.address else []
+    item = f"- **{diagnostic.severity.capitalize()}:** {text(clip(diagnostic.summary, _MAX_NAME_BYTES))}"
+    item += f" ({', '.join(places)})\n" if places else "\n"
+    if diagnostic.detail.strip():
+        item += _nested(fence(clip(diagnostic.detail, max_detail_bytes))) + "\n"
+    return item
+
+
+def violation_item(violation: Violation, at: Location | None, links: Links) -> str:
+    label = "Denied by policy" if violation.level == "deny" else "Policy warning"
+    places = [f"package {name(violation.namespace)}"]
+    places += [_place(at.path, at.line, at.end_line, links.head)] if at else []
+    return f"- **{label}:** {text(clip(violation.message, 1_000))} ({', '.join(places)})\n"
+
+
+def mocked(dependencies: Sequence[str]) -> str:
+    return (
+        f"- **Warning:** this plan is made on mock outputs of {names(dependencies)}. "
+        "It is never applied, and the real one may differ.\n"
+    )
+
+
+def left_out(counts: Counter[str], links: Links) -> str:
+    what = ", ".join(plural(count, noun) for noun, count in counts.items() if noun) or "some detail"
+    where = f" The whole plan is in {link('the log of the run', links.run)}." if links.run else ""
+    return f"\nNot shown, for lack of room: {what}.{where}\n"
+
+
+def _phrase(phrase: Phrase) -> str:
+    return "".join(text(part) if isinstance(part, str) else name(part.text) for part in phrase)
+
+
+def _place(path: str, line: int | None, end_line: int | None, prefix: str | None) -> str:
+    label = name(f"{path}:{line}" if line else path)
+    # A browser resolves `..`, which would lead out of the repository.
+    if not prefix or len(path) > _MAX_NAME_BYTES or {"", ".", ".."} & set(path.split("/")):
+        return label
+    anchor = f"#L{line}" + (f"-L{end_line}" if end_line and end_line > line else "") if line else ""
+    return link(label, f"{prefix.rstrip('/')}/{quote(path, errors='replace')}{anchor}")
+
+
+def _nested(markdown: str) -> str:
+    return indent(markdown, "  ", lambda line: True)

@@ -1,0 +1,152 @@
+"""A root's report and its source, to findings and annotations."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import Any
+
+from msgspec.structs import replace
+
+from plangate.policy.plan import needing_acknowledgement, protected
+from plangate.review.report import annotations, lookalikes, sentences
+from plangate.review.report.data_types import holds_data
+from plangate.review.report.model import Advice, Finding, Note, RootReview
+from plangate.source.blame.explain import Blame
+from plangate.source.blame.explanation import Explanation, Kind, Lead
+from plangate.source.git.tree import Tree
+from plangate.source.location import Location
+from plangate.source.root import Root
+from plangate.terraform.addresses import MASK, parse
+from plangate.terraform.diagnostics import distinct
+from plangate.terraform.report import Action, AttributePath, Change, Report
+
+_MAX_NOTES = 4
+
+
+def review_root(
+    report: Report,
+    root: Root,
+    head: Tree,
+    base: Tree | None,
+    *,
+    why: str = "",
+    shown: Tree | None = None,
+    variables: Mapping[str, Any] | None = None,
+) -> RootReview:
+    """`head` is what was planned. With `shown`, the lines in the result are those of that tree's files.
+
+    `variables` are those of a plan made by hand: they show which values came from outside the source.
+    """
+    blame = Blame(report, root, head, base, variables)
+    findings = sorted(_findings(report, root, blame, compared=base is not None), key=_danger)
+    lines = annotations.Lines(blame, shown)
+    findings = [lines.finding(finding) for finding in findings]
+    diagnostics = tuple(map(lines.diagnostic, distinct(report.diagnostics)))
+    violations = report.violations or ()
+    declared = _declared({each.address for each in violations if each.address}, findings, blame, lines)
+    return RootReview(
+        name=root.name,
+        dir=root.dir,
+        why=why,
+        report=replace(report, diagnostics=diagnostics),
+        findings=tuple(findings),
+        annotations=annotations.annotate(findings, diagnostics, head, violations, declared),
+        compared=base is not None,
+        declared=declared,
+    )
+
+
+def _declared(
+    addresses: Set[str], findings: Sequence[Finding], blame: Blame, lines: annotations.Lines
+) -> dict[str, Location]:
+    """A resource whose block is gone is marked where its deletion is."""
+    gone = {
+        address: finding.at or finding.nearest
+        for finding in findings
+        # A policy may leave out the instance's key.
+        for address in (finding.change.address, finding.change.address.rpartition("[")[0])
+    }
+    places = {address: lines.move(blame.header(address)) or gone.get(address) for address in addresses}
+    return {address: place for address, place in places.items() if place}
+
+
+def _danger(finding: Finding) -> tuple[bool, bool, bool, int, bool]:
+    rank = list(Action).index(finding.change.action)
+    return not finding.protected, finding.allowed, not finding.holds_data, rank, finding.cascades
+
+
+def _findings(report: Report, root: Root, blame: Blame, *, compared: bool) -> Iterator[Finding]:
+    if not (changes := tuple(change for change in report.changes if change.destructive)):
+        return
+    guarded = {change.digest for change in protected(root, changes)}
+    held = guarded | {change.digest for change in needing_acknowledgement(root, changes)}
+    explanations = [(change, blame.explain(change)) for change in changes]
+    deliberate = {c.address for c, why in explanations if why.kind in (Kind.REMOVED_BLOCK, Kind.BAD_MOVE)}
+    renames = {old: new for old, new in lookalikes.renames(report).items() if old not in deliberate}
+    moved = lookalikes.moved_blocks(renames, report, {old: blame.local_depth(old) for old in renames})
+    shifts = lookalikes.shifts(report)
+    for change, why in explanations:
+        finding = replace(
+            _explained(change, why, compared),
+            protected=change.digest in guarded,
+            allowed=change.digest not in held,
+            holds_data=_loses_data(change, root),
+        )
+        advice = list(_general_advice(finding))
+        if not change.deposed and (new := renames.get(change.address)):
+            block, module = moved[change.address]
+            advice.append(sentences.rename_advice(new, None if MASK in block else block, module))
+            if why.kind is Kind.BLOCK_GONE and (header := blame.new_header(new)):
+                sentence = sentences.renamed(change, new)
+                finding = replace(
+                    finding, sentence=sentence, at=header[0], cause=header[0] if header[1] else None
+                )
+        elif not change.deposed and change.address in shifts:
+            advice.append(sentences.shift_advice(*shifts[change.address]))
+        if change.action is Action.REPLACE:
+            advice.append(sentences.CREATE_FIRST if change.create_first else sentences.DESTROY_FIRST)
+        yield replace(finding, advice=tuple(advice))
+
+
+def _loses_data(change: Change, root: Root) -> bool:
+    try:
+        type = parse(change.address).type
+    except ValueError:
+        return False
+    return change.action is not Action.FORGET and holds_data(type, root.review.data_resources)
+
+
+def _general_advice(finding: Finding) -> Iterator[Advice]:
+    if finding.protected:
+        yield sentences.PROTECTED
+    if finding.holds_data:
+        yield sentences.HOLDS_DATA
+    if finding.allowed:
+        yield sentences.ALLOWED
+
+
+def _forcing(why: Explanation, lead: Lead) -> AttributePath:
+    return lead.subject if why.kind is Kind.FORCED else ()
+
+
+def _explained(change: Change, why: Explanation, compared: bool) -> Finding:
+    first = why.leads[0]
+    cause = first.causes[0] if first.causes else None
+    seen = {first.at, cause.at if cause else None}
+    notes: list[Note] = []
+    for lead in why.leads:
+        places = [(lead.at, lead.causes[0] if lead.causes else None), *((c.at, c) for c in lead.causes)]
+        for at, other in places:
+            if at and at not in seen and len(notes) < _MAX_NOTES:
+                seen.add(at)
+                text = sentences.sentence(change, why, lead, other, compared=compared)
+                notes.append(Note(at, text, _forcing(why, lead), bool(other and other.at == at)))
+    return Finding(
+        change=change,
+        sentence=sentences.sentence(change, why, first, cause, compared=compared),
+        at=first.at,
+        forcing=_forcing(why, first),
+        cause=cause.at if cause else None,
+        removed=why.removed or (cause.removed if cause else None),
+        nearest=why.nearest,
+        cascades=bool(cause and cause.upstream),
+        notes=tuple(notes),
+    )

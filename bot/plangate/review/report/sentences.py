@@ -1,0 +1,185 @@
+"""An explanation in one sentence, and the advice that goes with it."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from plangate.review.report.model import Advice, Code, Phrase
+from plangate.source.blame.explanation import Cause, Explanation, Kind, Lead
+from plangate.terraform.addresses import quote
+from plangate.terraform.report import Action, AttributePath, Change
+
+FATE = {Action.DELETE: "destroyed", Action.REPLACE: "replaced", Action.FORGET: "forgotten"}
+
+
+def attribute(path: AttributePath) -> str:
+    steps = (
+        f"[{key}]"
+        if isinstance(key, int)
+        else f".{key}"
+        if re.fullmatch(r"[\w-]+", key)
+        else f"[{quote(key)}]"
+        for key in path
+    )
+    return "".join(steps).removeprefix(".")
+
+
+def listed(names: Sequence[str], limit: int = 3) -> Phrase:
+    parts: list[Phrase] = [(Code(name),) for name in names[: limit if len(names) <= limit else limit - 1]]
+    if len(names) > limit:
+        parts.append((f"{len(names) - limit + 1:,} more",))
+    glue = ["", *[", "] * (len(parts) - 2), " and "]
+    return tuple(word for before, part in zip(glue, parts, strict=False) for word in (before, *part) if word)
+
+
+def sentence(change: Change, why: Explanation, lead: Lead, cause: Cause | None, *, compared: bool) -> Phrase:
+    it, fate = Code(change.address), FATE[change.action]
+    subject = Code(attribute(lead.subject))
+    if cause and cause.unreadable:
+        why, cause = replace(why, complete=False), None
+    unexplained = () if cause and cause.is_edit else _unexplained(why, cause, compared)
+    if change.deposed:
+        return "A deposed copy of ", it, f", left by a replacement that failed, is {fate}", *unexplained
+    if change.reason == "replace_because_tainted":
+        return it, " is tainted in the state, so it is replaced", *unexplained
+    if change.reason == "replace_by_request":
+        return it, " is replaced because the plan was made with ", Code("-replace"), *unexplained
+    if why.remote and why.call:
+        return *_remote(it, fate, why.call, lead, cause), *unexplained
+    match why.kind:
+        case Kind.FORCED if lead.subject:
+            return *_feeding(cause, (subject,)), " forces ", it, f" to be {fate}", *unexplained
+        case Kind.FORCED if cause and cause.is_edit:
+            return *_feeding(cause, ("its arguments",)), " forces ", it, f" to be {fate}"
+        case Kind.TRIGGERED:
+            trigger = (Code("replace_triggered_by"),)
+            return *_feeding(cause, trigger), " forces ", it, f" to be {fate}", *unexplained
+        case Kind.UNMADE:
+            what = (subject, " of ", Code(why.call)) if why.call else (subject,)
+            direct = cause and cause.is_edit and not cause.via
+            verb = " leaves out " if direct else " no longer makes "
+            return *_feeding(cause, what), verb, it, f", so it is {fate}", *unexplained
+        case Kind.REMOVED_BLOCK if change.action is Action.FORGET:
+            return "A ", Code("removed"), " block drops ", it, " from the state: it lives on, unmanaged"
+        case Kind.REMOVED_BLOCK:
+            return "A ", Code("removed"), " block without ", Code("destroy = false"), " destroys ", it
+        case Kind.BAD_MOVE:
+            old = Code(change.previous_address or "")
+            return (
+                "A ",
+                Code("moved"),
+                " block takes ",
+                old,
+                " to ",
+                it,
+                f", which is not declared, so it is {fate}",
+            )
+        case Kind.BLOCK_GONE if why.call:
+            verb = " was removed" if why.removed else " is not in the configuration"
+            return "The call of ", Code(why.call), verb, ", so ", it, f" is {fate}", *_already(why, compared)
+        case Kind.BLOCK_GONE if cause and cause.is_edit:
+            return "The module's new ", Code("source"), " has no block for ", it, f", so it is {fate}"
+        case Kind.BLOCK_GONE if why.removed:
+            return "The block of ", it, f" was removed, so it is {fate}"
+        case Kind.BLOCK_GONE:
+            return it, f" has no block in the configuration, so it is {fate}", *_already(why, compared)
+    return it, f" is {fate}", *unexplained
+
+
+def _already(why: Explanation, compared: bool) -> Phrase:
+    return ("; no edit here explains it",) if compared and not why.removed else ()
+
+
+def _unexplained(why: Explanation, cause: Cause | None, compared: bool) -> Phrase:
+    if not why.complete:
+        return ("; the source could not be followed to an edit",)
+    if not compared:
+        return ()
+    if why.remote and not cause:
+        return ("; no one edit here explains it",)
+    return ("; no edit here explains it",)
+
+
+def _feeding(cause: Cause | None, subject: Phrase) -> Phrase:
+    """The start of a sentence, up to the verb."""
+    if cause is None:
+        return ("A change of ", *subject)
+    deleted = cause.removed is not None
+    if not cause.via:
+        return ("A deleted line of " if deleted else "The edit to ", *subject)
+    if cause.upstream and not cause.is_edit:
+        return "A new ", Code(cause.upstream), " feeds ", *subject, ", which"
+    first, *between = cause.via
+    route = (" (through ", *listed(between), ")") if between else ()
+    if deleted:
+        return "A deleted line changes ", Code(first), " and with it ", *subject, *route, ", which"
+    if cause.upstream and not between:
+        return "A new ", Code(cause.upstream), " feeds ", *subject, ", which"
+    return Code(first), " feeds ", *subject, *route, ", which"
+
+
+def _remote(it: Code, fate: str, call: str, lead: Lead, cause: Cause | None) -> Phrase:
+    result: Phrase = (it, f" is {fate}")
+    if lead.subject:
+        result = (Code(attribute(lead.subject)), " forces ", it, f" to be {fate}")
+    if cause and cause.via:
+        return Code(cause.via[0]), " feeds the remote ", Code(call), ", in which ", *result
+    if cause:
+        return "An edit changes the remote ", Code(call), ", in which ", *result
+    return "In the remote ", Code(call), ", ", *result
+
+
+def renamed(change: Change, new: str) -> Phrase:
+    return Code(change.address), " looks renamed to ", Code(new), ", so it is destroyed and created again"
+
+
+PROTECTED = Advice(
+    kind="protected",
+    text=("It is listed under ", Code("protect"), ", so the gate fails and acknowledging cannot pass it."),
+)
+ALLOWED = Advice(
+    kind="allowed", text=("It is listed under ", Code("allow_destroy"), ", so it needs no acknowledging.")
+)
+HOLDS_DATA = Advice(
+    kind="holds_data",
+    text=("It holds data, which is lost with it. Make sure that a backup exists and can be restored.",),
+)
+DESTROY_FIRST = Advice(
+    kind="order", text=("The old object is destroyed first, so there is none until the new one is created.",)
+)
+CREATE_FIRST = Advice(
+    kind="order", text=("The new object is created first, so both exist until the old one is destroyed.",)
+)
+
+
+def rename_advice(new: str, block: str | None, module: str) -> Advice:
+    place: Phrase = (" in the source of ", Code(module)) if module else ()
+    which = "this " if block else "a "
+    text: Phrase = (
+        "If ",
+        Code(new),
+        " is the same object, keep it with ",
+        which,
+        Code("moved"),
+        " block",
+        *place,
+        ".",
+    )
+    return Advice(kind="rename", text=text, snippet=block)
+
+
+def shift_advice(old: str, new: str) -> Advice:
+    return Advice(
+        kind="shifted_index",
+        text=(
+            *("The ", Code("count"), " index shifted: what was ", Code(old), " is now ", Code(new), ". "),
+            *(
+                "Use ",
+                Code("for_each"),
+                " with stable keys, and ",
+                Code("moved"),
+                " blocks to keep the objects.",
+            ),
+        ),
+    )

@@ -1,0 +1,96 @@
+"""Which files a saved plan needs that a fresh checkout will not have."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from plangate.runner.bundle import File
+from plangate.runner.providers import LOCK_FILE
+from plangate.source.git.command import Git
+from plangate.terraform.plan_json import decode, load
+
+_MAX_PATH_LENGTH = 4096
+
+
+def planned_strings(plan_json: bytes) -> set[str]:
+    """Every string that the plan's changes will write."""
+    changes = (resource.change for resource in decode(plan_json).resource_changes or [])
+    values = [load(change.after) for change in changes if change.actions != ("no-op",)]
+    for value in values:
+        if isinstance(value, dict):
+            values += value.values()
+        elif isinstance(value, list):
+            values += value
+    return {value for value in values if isinstance(value, str)}
+
+
+def mentions_folder(strings: Collection[str], folder: str) -> bool:
+    whole = re.compile(re.escape(folder) + r"(?![\w.-])")
+    return any(map(whole.search, strings))
+
+
+def collect(
+    workspace: Path,
+    root: Path,
+    others: Collection[Path],
+    strings: Collection[str],
+    since_ns: int,
+    copy: Path | None = None,
+) -> Iterator[File]:
+    """`others` are the folders of the leg's other roots, which are being written to at the same time.
+
+    `copy` is Terragrunt's, which git cannot list where it is a clone.
+    """
+    # The tool refuses a plan whose lock file differs in any way, and a module's tag can be moved.
+    for file in (root / LOCK_FILE, *_walk(root / ".terraform" / "modules")):
+        if os.path.lexists(file):
+            yield File.read(workspace, file.relative_to(workspace).as_posix())
+    named = set(_as_paths(strings, root))
+    copied = [file.relative_to(workspace).as_posix() for file in _walk(copy, ".terraform")] if copy else []
+    for path in (*_not_as_committed(workspace), *copied):
+        file = workspace / path
+        if str(file) in named and file.is_file():
+            yield File.read(workspace, path)
+        elif _owner(file, [root, *others]) in (root, None) and _written_since(file, since_ns):
+            yield File.read(workspace, path, replaces=False)
+
+
+def made_outside(workspace: Path, root: Path, strings: Collection[str], since_ns: int) -> list[Path]:
+    inside = f"{workspace}/"
+    outside = (Path(path) for path in _as_paths(strings, root) if not path.startswith(inside))
+    return sorted(file for file in outside if _written_since(file, since_ns))
+
+
+def _as_paths(strings: Collection[str], root: Path) -> Iterator[str]:
+    """As text, since a large plan has too many strings to make a `Path` of each."""
+    folder = str(root)
+    for text in strings:
+        if len(text) < _MAX_PATH_LENGTH and text.isprintable():
+            yield os.path.normpath(text if text.startswith("/") else f"{folder}/{text}")
+
+
+def _not_as_committed(workspace: Path) -> list[str]:
+    caches = ("--exclude=.terraform/", "--exclude=.terragrunt-cache/")
+    listing = Git(workspace).run("ls-files", "-z", "--others", "--modified", *caches).stdout
+    return [os.fsdecode(path) for path in listing.split(b"\0") if path]
+
+
+def _owner(file: Path, roots: Collection[Path]) -> Path | None:
+    return next((folder for folder in file.parents if folder in roots), None)
+
+
+def _written_since(file: Path, since_ns: int) -> bool:
+    try:
+        # Tools that make archives set the time of modification; none can set this one.
+        return file.is_file() and file.stat().st_ctime_ns > since_ns
+    except OSError:
+        return False
+
+
+def _walk(folder: Path, *left_out: str) -> Iterator[Path]:
+    for entry in sorted(folder.glob("*")):
+        if entry.is_dir() and not entry.is_symlink():
+            yield from _walk(entry, *left_out) if entry.name not in (".git", *left_out) else ()
+        else:
+            yield entry

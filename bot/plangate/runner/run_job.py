@@ -1,0 +1,181 @@
+"""One leg of a job, from the bot's assignment to its last report."""
+
+import contextlib
+import os
+import secrets
+import signal
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from plangate.protocol.messages import Aborted, Assignment, Claim, Grant, Planned, ReleaseWanted, Reply, Start
+from plangate.runner import environment, log
+from plangate.runner.bot_client import Bot, BotError, Refused
+from plangate.runner.checkout import check_out
+from plangate.runner.failures import Abort, Failure
+from plangate.runner.leg import Leg
+from plangate.runner.providers import ProviderCache
+from plangate.runner.rego import read_policies
+from plangate.runner.run_apply import apply_root
+from plangate.runner.run_plan import plan_all
+from plangate.runner.tool import Program, find_program, find_terragrunt
+from plangate.runner.versions import as_npm_range
+from plangate.source.git.command import Git
+from plangate.terraform.report import Outcome, Report
+
+_ABORT_PATIENCE_SECONDS = 60
+# A plan can be made again, but nobody else can say how an apply ended.
+_FINISH_PATIENCE_SECONDS = 3600
+
+
+def attend(url: str, job: str, leg: int, action: Callable[[Bot], bool]) -> bool:
+    """Does `action`, and lets the bot and the log know of whatever stops it."""
+    cancelled = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: cancelled.set())
+    bot = Bot(url, job, leg, dict(os.environ), cancelled)
+    os.environ.pop(environment.CHECKOUT_TOKEN, None)
+    try:
+        return action(bot)
+    except BotError as error:
+        log.error(str(error))
+    except Abort as error:
+        give_up(bot, str(error))
+    except Exception as error:
+        give_up(bot, f"The runner met an error of its own: {type(error).__name__}.")
+        raise
+    return False
+
+
+def give_up(bot: Bot, reason: str) -> bool:
+    log.error(reason)
+    with contextlib.suppress(Abort, BotError):
+        replace(bot, patience_seconds=_ABORT_PATIENCE_SECONDS).tell("abort", Aborted(reason=reason))
+    return False
+
+
+def write_tool(bot: Bot) -> bool:
+    """Writes the step outputs from which the action installs the tool."""
+    assignment = bot.ask("assignment", None, Assignment)
+    outputs = f"tool={assignment.tool}\nversion={as_npm_range(assignment.version)}\n"
+    if assignment.terragrunt or assignment.needs_conftest:
+        outputs += "install=true\n"
+    log.say(outputs)
+    _append(bot, "GITHUB_OUTPUT", outputs)
+    return True
+
+
+def install_programs(bot: Bot) -> bool:
+    """Puts conftest and Terragrunt on the PATH of the steps that follow."""
+    from plangate.runner.install import install
+
+    assignment = bot.ask("assignment", None, Assignment)
+    folder = tempfile.mkdtemp(prefix="plangate-bin.", dir=bot.env.get("RUNNER_TEMP"))
+    install(assignment, Path(folder), bot.env)
+    log.say(f"What was not on PATH is in {folder}")
+    _append(bot, "GITHUB_PATH", f"{folder}\n")
+    return True
+
+
+def _append(bot: Bot, variable: str, text: str) -> None:
+    if name := bot.env.get(variable):
+        with Path(name).open("a") as file:
+            file.write(text)
+
+
+def ask_for_release(bot: Bot, environment: str) -> bool:
+    log.say(bot.ask("releases", ReleaseWanted(environment=environment), Reply).text)
+    return True
+
+
+def work(bot: Bot) -> bool:
+    assignment = bot.ask("assignment", None, Assignment)
+    workspace = Path(_variable(bot, "GITHUB_WORKSPACE")).resolve()
+    repository = f"{_variable(bot, 'GITHUB_SERVER_URL')}/{_variable(bot, 'GITHUB_REPOSITORY')}"
+    terragrunt = find_terragrunt(assignment.terragrunt.version, os.environ) if assignment.terragrunt else None
+    if terragrunt:
+        log.say(f"Using terragrunt {terragrunt.version}")
+    with tempfile.TemporaryDirectory(dir=bot.env.get("RUNNER_TEMP"), ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).resolve()
+        env = environment.keep_logins(bot.env, workspace, scratch)
+        token = env.get(environment.CHECKOUT_TOKEN, "")
+        git, program = _check_out_and_find_tool(assignment, workspace, repository, token, scratch)
+        log.say(f"Using {program.tool} {program.version}")
+        providers = ProviderCache(scratch / "providers")
+        leg = Leg(
+            assignment,
+            program,
+            workspace,
+            scratch,
+            env,
+            providers,
+            bot.cancelled,
+            read_policies(git, assignment),
+            terragrunt,
+        )
+        return plan_all(leg, partial(_report, bot)) if assignment.kind == "plan" else _apply_all(bot, leg)
+
+
+def _check_out_and_find_tool(
+    assignment: Assignment, workspace: Path, url: str, token: str, scratch: Path
+) -> tuple[Git, Program]:
+    """At once where it can be, since the tool takes as long to say its version as a small checkout does."""
+    # A version manager's shim goes by the files that an earlier step has left, so it must see them whole.
+    used = any(workspace.glob("*"))
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(
+            find_program, assignment.tool, assignment.version, dict(os.environ), None if used else scratch
+        )
+        if used:
+            asked.result()
+        try:
+            git = check_out(assignment.checkout, workspace, url, token)
+        finally:
+            program = asked.result()
+    return git, program
+
+
+def _report(bot: Bot, planned: Planned) -> bool:
+    try:
+        bot.tell("report", planned)
+        return True
+    except Refused as refusal:
+        log.error(str(refusal))
+        # Such as one that is too large. The check should say that, not that the runner said nothing.
+        report = Report(
+            outcome=Outcome.FAILED,
+            diagnostics=(Failure("plan", str(refusal)).diagnostic,),
+            tool=planned.report.tool,
+            version=planned.report.version,
+            terragrunt=planned.report.terragrunt,
+        )
+        with contextlib.suppress(BotError):
+            bot.tell("report", Planned(plan=planned.plan, report=report, bundle=planned.bundle))
+    except BotError as error:
+        log.error(str(error))
+    return False
+
+
+def _apply_all(bot: Bot, leg: Leg) -> bool:
+    leftovers = leg.assignment.leftovers
+    for task in leg.assignment.tasks:
+        if leg.cancelled.is_set():
+            raise Abort("The job was cancelled.")
+        grant = bot.ask("claim", Claim(plan=task.plan), Grant)
+        start = partial(bot.tell, "start", Start(plan=task.plan, nonce=secrets.token_hex(16)))
+        finished = apply_root(leg, task, grant, start, leftovers)
+        leftovers = ()
+        replace(bot, patience_seconds=_FINISH_PATIENCE_SECONDS).tell("finish", finished)
+        if not finished.applied:
+            return False
+    return True
+
+
+def _variable(bot: Bot, name: str) -> str:
+    if not (value := bot.env.get(name)):
+        raise Abort(f"{name} is not set. `plangate job` runs inside GitHub Actions.")
+    return value

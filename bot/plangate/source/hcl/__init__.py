@@ -1,0 +1,1 @@
+"""Outlines of configuration files."""

@@ -1,0 +1,120 @@
+"""A configuration file's blocks, attributes and expressions, with their lines.
+
+Only what is asked for is parsed. Nothing here raises on bad input: see `Body.problem` and `Unreadable`.
+"""
+
+import hashlib
+import posixpath
+import threading
+from collections.abc import Iterable
+
+from cachetools import LRUCache
+
+from plangate.source.hcl import json_syntax, native, scanner
+from plangate.source.hcl.body import Attribute, Block, Body
+from plangate.source.hcl.expressions import (
+    Call,
+    Expression,
+    For,
+    Literal,
+    Object,
+    Operation,
+    Reference,
+    Template,
+    Tuple,
+    Unreadable,
+)
+from plangate.source.hcl.parser import Source
+from plangate.terraform.report import Tool
+
+__all__ = [
+    "Attribute",
+    "Block",
+    "Body",
+    "Call",
+    "Expression",
+    "For",
+    "Literal",
+    "Object",
+    "Operation",
+    "Reference",
+    "Template",
+    "Tuple",
+    "Unreadable",
+    "configuration_files",
+    "decode",
+    "is_override",
+    "outline",
+    "significant_lines",
+    "template",
+]
+
+MAX_BYTES = 8 << 20
+# Brackets, commas, `=`, `:` and line ends. Memory goes with their number, whatever the file's size.
+MAX_MARKS = 1_500_000
+
+_NOT_MARKS = bytes(set(range(256)) - set(b"()[]{},=:\n"))
+
+# Sized in bytes of source, of which an outline takes about ten times as many.
+_cache: LRUCache[tuple[bytes, bool, bool], tuple[Body, int]] = LRUCache(2 * MAX_BYTES, lambda entry: entry[1])
+_lock = threading.Lock()
+
+
+def decode(data: bytes) -> str:
+    """Line ends become `\\n`, as git would make them."""
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def outline(data: bytes, name: str) -> Body:
+    """`name` is the file's name or path, whose ending gives the syntax."""
+    if problem := _too_large(data):
+        return Body(problem=problem)
+    is_json, is_values = name.endswith(".json"), not name.endswith((".tf.json", ".tofu.json"))
+    key = hashlib.sha256(data).digest(), is_json, is_values
+    with _lock:
+        if cached := _cache.get(key):
+            return cached[0]
+    try:
+        body = json_syntax.read(decode(data), values=is_values) if is_json else native.read(decode(data))
+    except RecursionError:
+        body = Body(problem="it is nested too deeply")
+    with _lock:
+        _cache[key] = body, len(data) + 200
+    return body
+
+
+def template(data: bytes) -> Expression:
+    """A file as `templatefile` reads it."""
+    return Unreadable(1, 1, "it is too large") if _too_large(data) else Source(decode(data)).template()
+
+
+def significant_lines(data: bytes) -> list[str]:
+    """A native file's lines, in a form that is equal where only comments and spaces differ."""
+    text = decode(data).removesuffix("\n")
+    try:
+        return (text if _too_large(data) else scanner.without_layout(text)).split("\n")
+    except (scanner.ScanError, RecursionError):
+        return text.split("\n")
+
+
+def is_override(path: str) -> bool:
+    stem = posixpath.basename(path).removesuffix(".json").rpartition(".")[0]
+    return stem == "override" or stem.endswith("_override")
+
+
+def configuration_files(paths: Iterable[str], tool: Tool) -> list[str]:
+    """Of one directory's names or paths, those that the tool loads, in its order: overrides last."""
+    endings = (".tf", ".tf.json", ".tofu", ".tofu.json") if tool == "opentofu" else (".tf", ".tf.json")
+    found = {
+        path for path in paths if path.endswith(endings) and not posixpath.basename(path).startswith(".")
+    }
+    hidden = {".tf".join(path.rsplit(".tofu", 1)) for path in found if path.endswith((".tofu", ".tofu.json"))}
+    return sorted(found - hidden, key=lambda path: (is_override(path), path))
+
+
+def _too_large(data: bytes) -> str | None:
+    if len(data) > MAX_BYTES:
+        return f"it is larger than {MAX_BYTES >> 20} MB"
+    if len(data) > MAX_MARKS and len(data.translate(None, _NOT_MARKS)) > MAX_MARKS:
+        return f"it has more than {MAX_MARKS:,} brackets, separators and lines"
+    return None

@@ -1,0 +1,1 @@
+"""HTTP: webhooks, the runner's API and the setup page."""

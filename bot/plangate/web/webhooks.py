@@ -1,0 +1,46 @@
+"""Taking webhooks: each is verified, and answered once it is stored."""
+
+import msgspec
+from aiohttp import web
+from gidgethub import ValidationFailure, sansio
+
+from plangate.passes.context import Bot
+from plangate.passes.events import HANDLERS as HANDLERS
+from plangate.passes.events import Arrival, Event
+from plangate.store.subject import SWEEP
+from plangate.web import bodies
+
+# For the request's line in the log.
+MADE_DUE = web.RequestKey("due", str)
+# These come without a subscription.
+_INSTALLATION_EVENTS = {"installation", "installation_repositories"}
+
+
+async def receive(bot: Bot, request: web.Request) -> web.Response:
+    body = await bodies.read(request)
+    signature = request.headers.get("X-Hub-Signature-256", "")
+    try:
+        # gidgethub would also take SHA-1, and raises TypeError for a signature that is not ASCII.
+        if not (signature.startswith("sha256=") and signature.isascii()):
+            raise ValidationFailure
+        sansio.validate_event(body, signature=signature, secret=bot.config.webhook_secret)
+    except ValidationFailure:
+        raise web.HTTPUnauthorized(
+            text="The signature is missing or wrong. Check the webhook secret."
+        ) from None
+
+    name, delivery_id = request.headers.get("X-GitHub-Event"), request.headers.get("X-GitHub-Delivery", "")
+    if not name or not delivery_id.isprintable() or not 0 < len(delivery_id) <= 200:
+        raise web.HTTPBadRequest(text="X-GitHub-Event and X-GitHub-Delivery are required.")
+    try:
+        if name not in HANDLERS:
+            msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        event = msgspec.json.decode(body, type=Event) if name in HANDLERS else Event()
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise web.HTTPBadRequest(text=f"The body is not a {name} event in JSON: {error}") from None
+
+    if name in _INSTALLATION_EVENTS:
+        await bot.queue.mark_due(SWEEP, urgent=True)
+    elif event.repository and (subjects := await bot.inbox.add(Arrival(delivery_id, name, event))):
+        request[MADE_DUE] = " ".join(map(str, subjects))
+    return web.Response(status=202)
