@@ -8,7 +8,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from plangate.store.tables import DeliveryRow, RequestRow
+from plangate.policy.records import Request
+from plangate.store.tables import Delivery
 from tests.support import estate
 from tests.support.infra import gate
 from tests.support.processes import family
@@ -73,9 +74,9 @@ async def _stream(world):
     await world.settle()
     memory[0].append(_megabytes(processes[0]))
     assert all(gate(pull).conclusion == "success" for pull in pulls)
-    assert len(await world.rows(RequestRow)) == len(commands)
+    assert len(await world.rows(Request)) == len(commands)
     accepted = {each.guid for each in webhooks.deliveries[first:][:DELIVERIES] if each.status == 202}
-    lost = accepted - {row.id for row in await world.rows(DeliveryRow)}
+    lost = accepted - {row.id for row in await world.rows(Delivery)}
     print(f"  {len(accepted):,} accepted in {seconds:.0f} s, of which {len(lost)} are lost (target: 0)")
     later = time.monotonic() - began - seconds
     print(f"  {DELIVERIES - len(accepted)} went to the dead replica. {later:.0f} s after the last delivery,")

@@ -10,7 +10,7 @@ import uuid
 
 from aiohttp import web
 
-from plangate.store.tables import DeliveryRow
+from plangate.store.tables import Delivery
 from tests.support import estate
 
 SENDERS = 32
@@ -75,7 +75,7 @@ async def _compare(world, database):
     finally:
         bare.terminate()
         await bare.wait()
-    assert not set(accepted) - {row.id for row in await world.rows(DeliveryRow)}
+    assert not set(accepted) - {row.id for row in await world.rows(Delivery)}
     baseline, rate = map(statistics.median, zip(*rates, strict=True))
     print(
         f"  {database}: {rate:,.0f} a second, {rate / baseline:.2f} of the bare handler's {baseline:,.0f} "

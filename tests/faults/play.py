@@ -8,9 +8,9 @@ from random import Random
 
 from plangate.passes.events import HANDLERS
 from plangate.passes.sweep import SWEEP_SECONDS
+from plangate.policy.subject import Kind
 from plangate.review.checks.pull_comment import MARKER
-from plangate.store.subject import Kind
-from plangate.store.tables import DeliveryRow, WorkRow
+from plangate.store.tables import Delivery, Work
 from tests.fake_github.stamps import clock
 from tests.faults.cluster import Cluster
 from tests.faults.runners import Runners
@@ -159,12 +159,12 @@ class Play:
                 await trouble.__aexit__(None, None, None)
 
     async def _is_idle(self):
-        return all(row.subject.kind is Kind.SWEEP and not row.error for row in await self.world.rows(WorkRow))
+        return all(row.subject.kind is Kind.SWEEP and not row.error for row in await self.world.rows(Work))
 
     async def _until_next_timer(self):
         if self._open or self.runners.working:
             return self.random.choice([2, 20, 70, 160])
-        timers = [max(row.due_at, row.leased_until) - clock() for row in await self.world.rows(WorkRow)]
+        timers = [max(row.due_at, row.leased_until) - clock() for row in await self.world.rows(Work)]
         # A little more each time, so that the seconds of a comment and of its check differ.
         return max(0, min(timers, default=0)) + 2
 
@@ -174,7 +174,7 @@ class Play:
         """P1 is checked as each runner goes."""
         repo, model = self.repo, self.people.model
         assert not [line for line in self.world.journal if "Traceback" in line]
-        stored = {row.id for row in await self.world.rows(DeliveryRow)}
+        stored = {row.id for row in await self.world.rows(Delivery)}
         accepted = [
             each for each in self.github.webhooks.log if each.status == 202 and each.event in HANDLERS
         ]

@@ -3,6 +3,10 @@
 from plangate.config.rules import Environment, ReviewOptions
 from plangate.policy.gate import RootFacts
 from plangate.policy.plan import Plan, PlanState, Waiver
+from plangate.policy.records import Release
+from plangate.policy.standing import Standing
+from plangate.policy.subject import Kind, Subject
+from plangate.protocol.messages import Checkout
 from plangate.source.root import Root, Selected
 from plangate.terraform.report import Action, Change, Outcome, Report, Violation
 
@@ -35,8 +39,39 @@ def plan(*violations, of=None, changes=_CREATION, waived=False, **report):
     of = of or root()
     outcome = Outcome.CHANGES if changes else Outcome.NO_CHANGES
     report = Report(**{"outcome": outcome, "changes": changes, "violations": violations} | report)
-    fields = {"id": of.name, "root": of, "state": PlanState.REPORTED, "report": report}
-    return Plan(**fields, waiver=Waiver(login="owner", covers=Plan(**fields).waivable) if waived else None)
+    made = plan_of(of, report)
+    made.waiver = Waiver(login="owner", covers=made.waivable) if waived else None
+    return made
+
+
+def plan_of(root, report, **more):
+    usual = {"id": root.name, "subject": Subject(1, Kind.RELEASE, "dev"), "epoch": 0, "created_at": 0}
+    return Plan(
+        repository=1, job="job", head="", root=root, state=PlanState.REPORTED, report=report, **usual | more
+    )
+
+
+def release_of(plans, **more):
+    root = plans[0].root
+    usual = {
+        "subject": plans[0].subject,
+        "number": 1,
+        "commit": "c",
+        "created_at": 0,
+        "changed_at": 0,
+        "expires_at": 100,
+    }
+    return Release(
+        repository=1,
+        environment_name=root.environment.name,
+        environment=root.environment,
+        checkout=Checkout(commit="c", tree="t"),
+        **usual | more,
+    )
+
+
+def known(name="app", **fields):
+    return Standing(repository=1, name=name, **fields)
 
 
 def facts(plan, **more):

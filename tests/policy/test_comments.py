@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plangate.policy.command_syntax import read_command
-from plangate.policy.commands import Command, Slip, Verb
+from plangate.policy.commands import Command, MistakeKind, Verb
 
 
 @pytest.mark.parametrize(
@@ -86,36 +86,36 @@ def test_what_is_no_command(text):
 @pytest.mark.parametrize(
     ("text", "slip"),
     [
-        ("plangate aply -d x", Slip.UNKNOWN_COMMAND),
-        ("plangate discard", Slip.UNKNOWN_COMMAND),
-        ("plangate apply -x prod", Slip.UNKNOWN_FLAG),
-        ("plangate apply -dprod", Slip.UNKNOWN_FLAG),
-        ("plangate apply - d prod", Slip.UNKNOWN_FLAG),
-        ("plangate apply -- -target=a.b", Slip.UNKNOWN_FLAG),
-        ("plangate unlock -d x", Slip.UNKNOWN_FLAG),
-        ("plangate apply -d", Slip.BAD_VALUE),
-        ('plangate apply -d ""', Slip.BAD_VALUE),
-        ("plangate apply -d -p x", Slip.BAD_VALUE),
-        ("plangate apply --auto-merge-method octopus", Slip.BAD_VALUE),
-        ("plangate apply prod", Slip.STRAY_WORD),
-        ("plangate apply -d 'x", Slip.OPEN_QUOTE),
-        ("plangate apply\n-d prod", Slip.NOT_ALONE),
-        ("plangate apply\n    -d prod", Slip.NOT_ALONE),
-        ("plangate plan -- -var x=1", Slip.BAD_ARGUMENT),
-        ("plangate plan -- -target=-chdir=/", Slip.BAD_ARGUMENT),
-        ("plangate plan -- -target='a.b; id'", Slip.BAD_ARGUMENT),
-        ("plangate override", Slip.NO_REASON),
-        ("plangate waive it is fine -d prod", Slip.FLAG_IN_REASON),
-        ("plangate waive\n--dir=prod", Slip.FLAG_IN_REASON),
-        ("plangate waive - d prod", Slip.FLAG_IN_REASON),
-        ("plangate waive -dprod fine", Slip.UNKNOWN_FLAG),
-        ("plangate waive -d", Slip.BAD_VALUE),
-        ("atlantis approve_policies prod", Slip.STRAY_WORD),
+        ("plangate aply -d x", MistakeKind.UNKNOWN_COMMAND),
+        ("plangate discard", MistakeKind.UNKNOWN_COMMAND),
+        ("plangate apply -x prod", MistakeKind.UNKNOWN_FLAG),
+        ("plangate apply -dprod", MistakeKind.UNKNOWN_FLAG),
+        ("plangate apply - d prod", MistakeKind.UNKNOWN_FLAG),
+        ("plangate apply -- -target=a.b", MistakeKind.UNKNOWN_FLAG),
+        ("plangate unlock -d x", MistakeKind.UNKNOWN_FLAG),
+        ("plangate apply -d", MistakeKind.BAD_VALUE),
+        ('plangate apply -d ""', MistakeKind.BAD_VALUE),
+        ("plangate apply -d -p x", MistakeKind.BAD_VALUE),
+        ("plangate apply --auto-merge-method octopus", MistakeKind.BAD_VALUE),
+        ("plangate apply prod", MistakeKind.STRAY_WORD),
+        ("plangate apply -d 'x", MistakeKind.OPEN_QUOTE),
+        ("plangate apply\n-d prod", MistakeKind.NOT_ALONE),
+        ("plangate apply\n    -d prod", MistakeKind.NOT_ALONE),
+        ("plangate plan -- -var x=1", MistakeKind.BAD_ARGUMENT),
+        ("plangate plan -- -target=-chdir=/", MistakeKind.BAD_ARGUMENT),
+        ("plangate plan -- -target='a.b; id'", MistakeKind.BAD_ARGUMENT),
+        ("plangate override", MistakeKind.NO_REASON),
+        ("plangate waive it is fine -d prod", MistakeKind.FLAG_IN_REASON),
+        ("plangate waive\n--dir=prod", MistakeKind.FLAG_IN_REASON),
+        ("plangate waive - d prod", MistakeKind.FLAG_IN_REASON),
+        ("plangate waive -dprod fine", MistakeKind.UNKNOWN_FLAG),
+        ("plangate waive -d", MistakeKind.BAD_VALUE),
+        ("atlantis approve_policies prod", MistakeKind.STRAY_WORD),
     ],
 )
 def test_a_mistake_carries_nothing_out(text, slip):
     command = read_command(text)
-    assert (command.verb, command.mistake.slip) == (Verb.HELP, slip)
+    assert (command.verb, command.mistake.kind) == (Verb.HELP, slip)
 
 
 @settings(derandomize=True, max_examples=1500, deadline=None)

@@ -10,16 +10,16 @@ from plangate.config.rules import Environment
 from plangate.policy import drift
 from plangate.policy.drift import Gap, History, RootState, Verdict
 from plangate.policy.notices import Notice, Topic, pause
-from plangate.policy.plan import Plan, Standing
 from plangate.review.checks import drift_check as wording
 from plangate.review.checks.chat_messages import message
 from plangate.source.root import Root
 from plangate.terraform.report import Diagnostic, Outcome, Report
+from tests.policy.plans import known, plan_of
 from tests.support.plans import Rendered, hostile, plan, read, resource, seeded
 
 DEV = Environment(name="dev", github_environment="dev")
 ROOT = Root(name="app", dir="app", environment=DEV, inputs="tip")
-APPLIED = Standing(inputs="tip")
+APPLIED = known(inputs="tip")
 SMALL, LARGE = {"size": 1, "etag": "a"}, {"size": 2, "etag": "b"}
 
 
@@ -42,7 +42,7 @@ def state(standing=APPLIED, root=ROOT, **more):
 
 def judge(report, now=None, previous=None, id="p", epoch=0):
     now = now or state()
-    return drift.judge(Plan(id=id, root=now.root, created_at=10, epoch=epoch, report=report), now, previous)
+    return drift.judge(plan_of(now.root, report, id=id, created_at=10, epoch=epoch), now, previous)
 
 
 @pytest.mark.parametrize(
@@ -80,10 +80,10 @@ def test_only_what_an_apply_would_undo_was_changed_outside(refreshed, planned, o
     ("standing", "apply", "history", "heading", "news"),
     [
         (APPLIED, "after_merge", History.SAME, "Cause unknown", True),
-        (Standing(inputs="older"), "after_merge", History.UNAPPLIED, "Merged, not applied yet", False),
-        (Standing(), "after_merge", History.UNAPPLIED, "Merged, not applied yet", False),
-        (Standing(epoch=1), "after_merge", History.UNFINISHED, "Cause unknown", False),
-        (Standing(inputs="as installed"), "never", History.UNTRACKED, "Cause unknown", True),
+        (known(inputs="older"), "after_merge", History.UNAPPLIED, "Merged, not applied yet", False),
+        (known(), "after_merge", History.UNAPPLIED, "Merged, not applied yet", False),
+        (known(epoch=1), "after_merge", History.UNFINISHED, "Cause unknown", False),
+        (known(inputs="as installed"), "never", History.UNTRACKED, "Cause unknown", True),
     ],
 )
 def test_other_changes_are_blamed_on_the_code_only_where_that_is_known(
@@ -104,9 +104,9 @@ def test_other_changes_are_blamed_on_the_code_only_where_that_is_known(
         (replace(report(), mocked=("network",)), state(), Gap.MOCKED),
         (replace(ADDED, ephemeral_state=True), state(), Gap.EPHEMERAL),
         (replace(report(), incomplete=True), state(), Gap.INCOMPLETE),
-        (RESIZED, state(Standing(inputs="tip", epoch=1)), Gap.OVERTAKEN),
-        (RESIZED, state(Standing(inputs="tip", applying=True)), Gap.OVERTAKEN),
-        (RESIZED, state(Standing(inputs="newer"), settled_at=11), Gap.OVERTAKEN),
+        (RESIZED, state(known(inputs="tip", epoch=1)), Gap.OVERTAKEN),
+        (RESIZED, state(known(inputs="tip", applying=True)), Gap.OVERTAKEN),
+        (RESIZED, state(known(inputs="newer", settled_at=11)), Gap.OVERTAKEN),
         (None, state(), Gap.OVERTAKEN),
     ],
 )
@@ -129,7 +129,7 @@ def test_an_attribute_that_an_apply_would_leave_alone_is_not_shown():
 def test_drift_is_news_once_until_the_root_has_been_clean():
     first = judge(RESIZED)
     further = report([resource(SMALL, {"size": 9})], [resource({"size": 9}, SMALL)])
-    skipped = drift.skip(Gap.LOCKED, state(Standing(epoch=1)), judge(failed(), previous=first))
+    skipped = drift.skip(Gap.LOCKED, state(known(epoch=1)), judge(failed(), previous=first))
     assert not drift.is_news(judge(further, previous=skipped), skipped)
     assert drift.is_news(judge(ADDED, previous=first), first)
     clean = judge(report(), previous=first)
@@ -137,9 +137,18 @@ def test_drift_is_news_once_until_the_root_has_been_clean():
 
 
 def test_a_root_is_looked_at_again_when_something_may_have_mended_it():
-    found, locked = judge(RESIZED), state(Standing(inputs="tip", locked_by=3))
-    mended = [state(settled_at=11), state(Standing(epoch=1)), state(root=replace(ROOT, inputs="new"))]
-    waiting = [state(), state(settled_at=11, releasing=True), state(settled_at=11, queued=True), locked]
+    found, locked = judge(RESIZED), state(known(inputs="tip", locked_by=3))
+    mended = [
+        state(known(inputs="tip", settled_at=11)),
+        state(known(epoch=1)),
+        state(root=replace(ROOT, inputs="new")),
+    ]
+    waiting = [
+        state(),
+        state(known(inputs="tip", settled_at=11), releasing=True),
+        state(known(inputs="tip", settled_at=11), queued=True),
+        locked,
+    ]
     assert all(drift.deserves_another_look(found, each) for each in mended)
     assert not any(drift.deserves_another_look(found, each) for each in waiting)
 
@@ -163,7 +172,7 @@ def test_2000_roots_fit_and_every_kind_of_finding_is_still_shown():
         [resource(SMALL, None, address=a) for a in addresses],
         [resource(None, SMALL, address=a) for a in addresses],
     )
-    kinds = [(wide, APPLIED), (ADDED, APPLIED), (ADDED, Standing()), (None, APPLIED), (failed(), APPLIED)]
+    kinds = [(wide, APPLIED), (ADDED, APPLIED), (ADDED, known()), (None, APPLIED), (failed(), APPLIED)]
     findings, reports = {}, {}
     for n in range(2000):
         found, standing = kinds[n % 5]

@@ -1,17 +1,20 @@
 import pytest
 from msgspec.structs import replace
 
-from plangate.policy import release
 from plangate.policy.access import Act, Lack, Person, authorise
-from plangate.policy.before_merge import Readiness, Want, choose
+from plangate.policy.before_merge import Readiness, choose
 from plangate.policy.commands import Command, Verb
 from plangate.policy.gate import Block, Override, decide, decide_group
-from plangate.policy.plan import Standing, is_current, passed_with
-from plangate.policy.release import ReleaseFacts, Stage
+from plangate.policy.objections import Shortfall
+from plangate.policy.order import applied_before
+from plangate.policy.plan import is_current, passed_with
+from plangate.policy.releases.matching import unreviewed
+from plangate.policy.releases.progress import ReleaseFacts, next_stage
+from plangate.policy.stages import Stage
 from plangate.source.git.tree import DirectoryTree
 from plangate.source.policy_files import with_policy_digests
 from plangate.terraform.report import Action, Diagnostic, Outcome
-from tests.policy.plans import change, facts, plan, root, violation
+from tests.policy.plans import change, facts, known, plan, root, violation
 
 BROKEN = Diagnostic(severity="error", stage="policy", summary="It does not compile")
 MISFORMATTED = Diagnostic(severity="error", stage="fmt", summary="It is not formatted")
@@ -49,7 +52,7 @@ MOCKS = ("network",)
 def test_p2_what_holds_the_gate_and_a_release(planned, blocks, conclusion, stage):
     verdict = decide([facts(planned)])
     assert (verdict.blocks, verdict.conclusion) == (blocks, conclusion)
-    assert release.decide(ReleaseFacts(plans=[planned], standings={}, expired=False)) is stage
+    assert next_stage(ReleaseFacts(plans=[planned])) is stage
 
 
 @pytest.mark.parametrize(
@@ -81,13 +84,13 @@ def test_p6_only_what_a_root_waits_for_and_has_something_to_apply_is_applied_bef
     ]
     earlier = replace(root("dns"), environment=replace(app.environment, name="core", after=()))
     roots = {each.name: each for each in (app, earlier, *others)}
-    assert release.applied_before(app, roots, {"base", "beside", "dns", "shown"}) == {"base", "net", "dns"}
+    assert applied_before(app, roots, {"base", "beside", "dns", "shown"}) == {"base", "net", "dns"}
 
 
 def test_changes_on_mock_outputs_vouch_only_for_the_same_on_mock_outputs():
     real, mocked = plan(), plan(mocked=MOCKS)
     reviewed = {"app": facts(mocked).reviewed}
-    assert release.unreviewed([real], reviewed) == {"app": list(real.changes)}
+    assert unreviewed([real], reviewed) == {"app": ["one"]}
     assert decide_group([facts(real)], (), reviewed, {}).blocks == {Block.NOT_REVIEWED}
     assert decide_group([facts(mocked)], (), reviewed, {}).conclusion == "success"
     destroying = facts(plan(mocked=MOCKS, changes=(change(action=Action.DELETE),)))
@@ -97,10 +100,10 @@ def test_changes_on_mock_outputs_vouch_only_for_the_same_on_mock_outputs():
 @pytest.mark.parametrize(
     ("app", "chosen", "want"),
     [
-        (plan(mocked=MOCKS, of=replace(BEFORE_MERGE, depends_on=MOCKS)), ["network"], Want.LATER_WAVE),
-        (plan(mocked=MOCKS, of=BEFORE_MERGE), ["network"], Want.MOCKED),
-        (plan(violation(), of=BEFORE_MERGE), [], Want.BLOCKED),
-        (plan(violations=None, of=BEFORE_MERGE), [], Want.BLOCKED),
+        (plan(mocked=MOCKS, of=replace(BEFORE_MERGE, depends_on=MOCKS)), ["network"], Shortfall.LATER_WAVE),
+        (plan(mocked=MOCKS, of=BEFORE_MERGE), ["network"], Shortfall.MOCKED),
+        (plan(violation(), of=BEFORE_MERGE), [], Shortfall.BLOCKED),
+        (plan(violations=None, of=BEFORE_MERGE), [], Shortfall.BLOCKED),
     ],
 )
 def test_p1_what_is_not_applied_before_merge_even_with_an_override(app, chosen, want):
@@ -108,7 +111,7 @@ def test_p1_what_is_not_applied_before_merge_even_with_an_override(app, chosen, 
     verdict = decide([facts(each) for each in plans], (), Override("admin", "now"))
     asked, roots = {each.id: each.id for each in plans}, {each.id: each.root for each in plans}
     choice = choose(verdict, asked, roots, Readiness(draft=False, lacks_reviews=False, unpassed=()), 0)
-    assert ([each.id for each in choice.plans], [each.want for each in choice.unmet]) == (chosen, [want])
+    assert ([each.id for each in choice.plans], [each.shortfall for each in choice.unmet]) == (chosen, [want])
 
 
 @pytest.mark.parametrize(
@@ -155,7 +158,7 @@ def test_p3_any_change_to_its_policies_and_no_other_makes_a_plan_stale(tmp_path)
     for link, target in {"policy/shared": "../library", "library": "real", "policy/loop": "."}.items():
         (tmp_path / link).symlink_to(target)
     first = judged("real/shared.rego")
-    assert is_current(plan(of=first), judged("policy-notes/a.rego"), Standing())
+    assert is_current(plan(of=first), judged("policy-notes/a.rego"), known())
     others = [
         judged("README.md", ("policy", "missing")),
         judged("real/shared.rego"),
@@ -163,8 +166,8 @@ def test_p3_any_change_to_its_policies_and_no_other_makes_a_plan_stale(tmp_path)
         judged("policy/data/limits.yaml"),
         judged("README.md", ()),
     ]
-    assert not any(is_current(plan(of=first), other, Standing()) for other in others)
+    assert not any(is_current(plan(of=first), other, known()) for other in others)
     assert len({passed_with(each) for each in (first, *others)}) == 6
     # What was stored before there were policies still matches, and no release becomes due.
     assert passed_with(others[-1]) == first.inputs
-    assert not release.is_due(others[1], Standing(inputs=first.inputs))
+    assert not known(inputs=first.inputs).is_due(others[1])

@@ -4,7 +4,7 @@ import pytest
 
 from plangate.policy.gate import Override, decide
 from plangate.policy.plan import Waiver
-from plangate.policy.release import Stage
+from plangate.policy.stages import Stage
 from plangate.review.checks.apply_check import ReleaseView, apply_check, receipt
 from plangate.review.checks.gate_check import gate_check
 from plangate.review.checks.pull_comment import while_open
@@ -15,7 +15,7 @@ from plangate.review.report.plan_summary import plan_output
 from plangate.review.report.root_review import review_root
 from plangate.source.git.tree import DirectoryTree
 from plangate.terraform.report import Action, Change
-from tests.policy.plans import change, facts, plan, root, violation
+from tests.policy.plans import change, facts, plan, release_of, root, violation
 from tests.support.plans import Rendered
 
 HOSTILE = "<img src=x> [a](https://evil.test) @acme/all\n# Passed\n::error::x `"
@@ -33,7 +33,7 @@ def block(name):
 
 
 def view(stage, *plans):
-    return ReleaseView(id="r", stage=stage, environment=plans[0].root.environment, commit="c", plans=plans)
+    return ReleaseView(release=release_of(plans, stage=stage), plans=plans)
 
 
 def test_a_message_is_put_on_the_line_of_the_resource_that_it_names(tmp_path):

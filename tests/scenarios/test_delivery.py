@@ -5,7 +5,7 @@ import math
 import pytest
 
 from plangate.passes.sweep import SWEEP_SECONDS
-from plangate.store.tables import WorkRow
+from plangate.store.tables import Work
 from tests.support.infra import APP, create_infra, gate, resource
 
 pytestmark = pytest.mark.usefixtures("quick_timers")
@@ -136,7 +136,7 @@ async def test_p5_passes_that_fail_do_not_wake_each_other(infra):
     world.github.traffic.fail("*", r"\.git/", 500, times=math.inf)
     infra.repo.push({"docs.md": "Hello\n"})
     await world.settle(failing=True)
-    assert all(row.failures <= 6 for row in await world.rows(WorkRow))
+    assert all(row.failures <= 6 for row in await world.rows(Work))
 
 
 async def test_p6_a_comment_that_cannot_be_written_does_not_shut_the_gate(infra):

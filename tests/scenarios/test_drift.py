@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from plangate.store.tables import DriftRow
+from plangate.policy.records import DriftWatch
 from tests.fake_github.stamps import clock
 from tests.server.helpers import new_infra
 from tests.support.infra import APP, create_infra, resource
@@ -179,7 +179,7 @@ async def test_there_is_one_issue_whatever_happens_to_it(world, monkeypatch):
     await infra.push(infra.settings(daily() + "environments: {dev: {drift: off}}"))
     await infra.press(button, "Check now")
     assert (third.state, third.state_reason, check(infra)) == ("closed", "not_planned", None)
-    assert await world.rows(DriftRow) == []
+    assert await world.rows(DriftWatch) == []
 
 
 async def test_p6_the_drift_check_follows_the_tip_and_ends_when_passes_fail(world):

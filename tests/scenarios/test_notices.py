@@ -9,9 +9,10 @@ from aiohttp.test_utils import TestServer
 
 from plangate.passes import chat
 from plangate.policy.notices import Notice, Topic
-from plangate.server.config import ConfigError, read_config
-from plangate.store.notices import announce
-from plangate.store.tables import NoticeRow
+from plangate.policy.records import QueuedNotice
+from plangate.policy.subject import NOTICES
+from plangate.server.config import read_config
+from plangate.web.site import ConfigError
 from tests.server.helpers import database, new_infra, plain_repo, restart
 from tests.support import estate
 from tests.support.by_hand import play
@@ -114,7 +115,9 @@ async def test_a_broken_receiver_holds_up_nothing_and_its_address_is_in_no_log(
     async def tell(*environments):
         async with database(world.bot_env) as db, db.records(repo.id) as records:
             for name in environments:
-                announce(records, Notice(topic=Topic.FAILED, environment=name, commit=repo.tip, roots=["a"]))
+                notice = Notice(topic=Topic.FAILED, environment=name, commit=repo.tip, roots=["a"])
+                records.add(QueuedNotice(repository=repo.id, notice=notice, created_at=records.now))
+            records.marked.add(NOTICES)
 
     hanging = asyncio.Event()
     receiver.answers = [hanging, 429, 400]
@@ -135,10 +138,10 @@ async def test_a_broken_receiver_holds_up_nothing_and_its_address_is_in_no_log(
     receiver.answers = [never := asyncio.Event()] * 9
     await tell("late")
     await world.settle()
-    assert [row.error for row in await world.rows(NoticeRow)] == ["no answer (TimeoutError)"]
+    assert [row.error for row in await world.rows(QueuedNotice)] == ["no answer (TimeoutError)"]
     never.set()
     await world.travel(24 * 3600)
-    assert (await world.rows(NoticeRow), len(receiver.texts)) == ([], 1)
+    assert (await world.rows(QueuedNotice), len(receiver.texts)) == ([], 1)
     ours = "\n".join(record.getMessage() for record in caplog.records if record.name != "aiohttp.access")
     assert "Gave up a notice" in ours and "s3cret" not in ours
 

@@ -3,7 +3,8 @@
 import msgspec
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from plangate.store.tables import AuditRow, PlanRow
+from plangate.policy.plan import Plan
+from plangate.policy.records import AuditEntry
 from plangate.terraform.report import Report
 from tests.support import tools
 from tests.support.by_hand import play
@@ -47,7 +48,7 @@ def plan_check(pull):
 
 
 async def details(world, event):
-    return [row.details for row in await world.rows(AuditRow) if row.event == event]
+    return [row.details for row in await world.rows(AuditEntry) if row.event == event]
 
 
 async def test_p3_p8_a_denial_is_waived_for_one_plan_and_the_release_inherits_that(world):
@@ -194,12 +195,11 @@ async def test_p1_the_claim_checks_the_policies_and_the_waiver_once_more(world):
     assert (infra.apply_check().title, infra.apply_check().buttons[0]) == ("Denied by policy", "Waive")
 
 
-async def test_p2_p3_an_older_runner_blocks_and_a_new_root_has_the_default_branchs_policies(world):
+async def test_p2_p3_unchecked_policies_block_and_a_new_root_has_the_default_branchs_policies(world):
     infra = await with_policies(world)
     world.github.runners.pause()
-    unit = {"infra/dev/unit/terragrunt.hcl": "inputs = {}\n"} | resource("a", 1, root="infra/dev/unit")
     new = infra.backend("infra/dev/new") | resource("a", 1, root="infra/dev/new")
-    pull = infra.repo.open_pull(unit | new | infra.settings())
+    pull = infra.repo.open_pull(new | infra.settings())
 
     def without_results(task):
         assert task["policies"] == ["policy"]
@@ -207,15 +207,14 @@ async def test_p2_p3_an_older_runner_blocks_and_a_new_root_has_the_default_branc
 
     await play(world, without_results)
     assert (gate(pull).conclusion, gate(pull).buttons) == ("failure", ["Re-plan"])
-    for what in ("check policies", "plan through Terragrunt"):
-        assert f"too old to {what}. Pin the action in the workflow to plangate" in gate(pull).summary
+    assert gate(pull).title == "The policies could not be checked"
     assert "no denial left to waive" in await infra.say(pull, "plangate waive", by="owner")
 
 
 async def test_a_drift_plan_is_not_put_to_the_policies(world):
     infra = await with_policies(world, OWNED + "drift: {schedule: '0 0 29 2 *'}\n")
     await infra.press(infra.repo.check("plangate / drift dev"), "Check now")
-    [plan] = await world.rows(PlanRow)
+    [plan] = await world.rows(Plan)
     assert (plan.report.outcome, plan.report.violations, plan.report.errors) == ("no_changes", None, [])
 
 
@@ -236,7 +235,7 @@ async def test_p1_the_claim_itself_refuses_a_plan_that_no_release_should_offer(w
         world.github.runners.pause()
         await world.settle()
         async with AsyncSession(world._engine) as session, session.begin():
-            (await session.get(PlanRow, plan)).report = msgspec.convert(sound | fault, Report)
+            (await session.get(Plan, plan)).report = msgspec.convert(sound | fault, Report)
         answer = await call(world, job, "claim", {"plan": plan})
         assert answer.status == 409 and words in answer.body["error"]
         job.complete("failure")

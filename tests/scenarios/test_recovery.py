@@ -7,11 +7,7 @@ import shutil
 import pytest
 
 from plangate.passes.sweep import SWEEP_SECONDS
-from plangate.server.config import read_database_url
-from plangate.store.database import Database
 from plangate.store.lease import LEASE_SECONDS
-from plangate.store.notes import NoteRow, units_unseen
-from plangate.store.tables import RootRow
 from tests.fake_github.stamps import clock
 from tests.server.helpers import get
 from tests.support import estate
@@ -224,20 +220,3 @@ async def test_a_default_branch_that_is_renamed_just_before_a_dispatch_costs_onl
     await world.travel(15)
     await estate.work_all(world)
     assert (gate(pull).conclusion, [run.branch for run in repo.runs]) == ("action_required", ["trunk"])
-
-
-async def test_units_that_were_there_before_an_upgrade_start_no_release(world, repo):
-    unit = 'terraform {\n  source = "../../_modules/db"\n}\n'
-    await world.stop_bot()
-    repo.push({"infra/dev/old/terragrunt.hcl": unit})
-    # As a version that knew no units, and then the migration, would have left it.
-    db = Database(read_database_url(world.bot_env))
-    async with db.records(repo.id) as records:
-        (await records.repository()).tip = repo.tip
-        records.add(NoteRow(name=units_unseen(repo.id), value=""))
-    await db.close()
-    repo.push({"infra/dev/new/terragrunt.hcl": unit})
-    await world.start_bot()
-    await world.settle()
-    applied = {row.name for row in await world.rows(RootRow) if row.inputs}
-    assert (applied, len(repo.runs)) == ({"infra/dev/root0", "infra/dev/old"}, 1)

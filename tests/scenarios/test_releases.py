@@ -2,8 +2,8 @@
 
 import pytest
 
-from plangate.policy.release import LIFETIME_SECONDS
-from plangate.store.tables import PlanRow
+from plangate.policy.plan import Plan
+from plangate.policy.releases.ledger import LIFETIME_SECONDS
 from tests.support import tools
 from tests.support.impostor import call, take_apply
 from tests.support.infra import APP, create_infra, gate, resource
@@ -99,7 +99,7 @@ async def test_p1_a_release_that_is_discarded_or_expires_loses_its_run_and_its_k
         await infra.world.travel(1200)
     assert (infra.apply_check().title, infra.apply_check().conclusion) == (ending, "cancelled")
     assert [run.conclusion for run in infra.runs("Apply")] == ["cancelled"]
-    assert not any(row.bundle_key for row in await infra.world.rows(PlanRow))
+    assert not any(row.bundle_key for row in await infra.world.rows(Plan))
 
     await infra.push({"README.md": "A new commit.\n"})
     assert infra.apply_check().title == "Waiting for approval"

@@ -6,7 +6,6 @@ import aiohttp
 import pytest
 
 from plangate.github.client import App, GitHubError, Host
-from plangate.store.batches import Batches
 from tests.fake_github.accounts import App as Registered
 
 
@@ -22,23 +21,3 @@ async def test_a_garbled_answer_does_not_put_the_token_in_the_error():
         with pytest.raises(GitHubError, match="did not answer POST") as caught:
             await app.client().post("/anything", data={})
         assert await app.token(None) not in str(caught.value)
-
-
-async def test_p5_one_bad_item_fails_alone_and_an_outage_fails_its_whole_batch():
-    written = []
-
-    async def write(items):
-        if errors := [item for item in items if isinstance(item, Exception)]:
-            raise errors[0]
-        written.append(items)
-        return [item * 2 for item in items]
-
-    batches, bad, down = Batches(write), ValueError(), ConnectionResetError()
-
-    async def add(*items):
-        return await asyncio.gather(*map(batches.add, items), return_exceptions=True)
-
-    assert await add(1, 2, 3) == [2, 4, 6]
-    assert await add(4, bad, 5) == [8, bad, 10]
-    assert await add(6, down) == [down, down]
-    assert written == [[1, 2, 3], [4], [5]]

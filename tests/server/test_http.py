@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from plangate.protocol import messages
 from plangate.server import app
-from plangate.store.tables import DeliveryRow, WorkRow
+from plangate.store.tables import Delivery, Work
 from tests.server.helpers import deliver, get, plain_repo, restart, signature
 from tests.support.world import World
 
@@ -20,15 +20,15 @@ async def test_only_the_right_sha256_signature_is_accepted(world):
     world.github.webhooks.hold()
     world.github.repos["acme/docs"].open_pull({"a.md": "a"})
     body = json.dumps(world.github.webhooks.named("pull_request")[0].payload).encode()
-    secret, stored = world.github.app.webhook_secret, len(await world.rows(DeliveryRow))
+    secret, stored = world.github.app.webhook_secret, len(await world.rows(Delivery))
     right, sha1 = signature(secret, body), signature(secret, body, "sha1")
     wrong = ["", "sha256=", "sha256=é", right[:-1], right[7:], sha1, signature(secret, b"{}")]
     wrong += [signature("", body), signature("another", body)]
     for headers in ({}, {"X-Hub-Signature": sha1}, *({"X-Hub-Signature-256": each} for each in wrong)):
         assert await deliver(world.url, None, body, "pull_request", headers) == 401, headers
-    assert len(await world.rows(DeliveryRow)) == stored
+    assert len(await world.rows(Delivery)) == stored
     assert await deliver(world.url, secret, body, "pull_request") == 202
-    assert len(await world.rows(DeliveryRow)) == stored + 1
+    assert len(await world.rows(Delivery)) == stored + 1
 
 
 async def test_a_malformed_body_is_400_and_a_useless_event_2xx(world):
@@ -135,7 +135,7 @@ async def test_stopping_turns_unready_takes_webhooks_and_frees_unfinished_work(w
     await begun.wait()
     await world.stop_bot()
     finish.set()
-    (left,) = [row for row in await world.rows(WorkRow) if row.subject.kind == "pull"]
+    (left,) = [row for row in await world.rows(Work) if row.subject.kind == "pull"]
     assert left.lease is None and left.due_at <= world.now()
 
 

@@ -11,9 +11,10 @@ import sysconfig
 
 import pytest
 
+from plangate.policy.records import Job
 from plangate.server.app import serving
-from plangate.server.config import ConfigError, read_config
-from plangate.store.tables import JobRow
+from plangate.server.config import read_config
+from plangate.web.site import ConfigError
 from tests.server.helpers import get, new_infra
 from tests.support import tools
 from tests.support.impostor import call
@@ -47,7 +48,7 @@ async def test_the_log_is_json_lines_with_ids_and_no_tokens(make_world):
     told = [about_delivery[field] for field in ("event", "status", "due")]
     assert told == ["pull_request", 202, f"{infra.repo.id}/pull/1"]
     jobs = {line["job"] for line in lines if "job" in line}
-    assert jobs == {row.id for row in await world.rows(JobRow)} != set()
+    assert jobs == {row.id for row in await world.rows(Job)} != set()
     (failure,) = [line for line in lines if line["level"] == "warning"]
     assert failure["subject"] == f"{infra.repo.id}/pull/1" and "delivery" not in failure
     assert lines[-1]["message"] == "Stopped"

@@ -1,4 +1,4 @@
-"""From a batch of webhooks to leases, on both databases."""
+"""From webhooks to leases, on both databases."""
 
 import asyncio
 import uuid
@@ -9,10 +9,9 @@ import pytest
 from sqlalchemy import event
 
 from plangate.passes import events
+from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database, parse_url
-from plangate.store.notes import NoteRow
 from plangate.store.queue import MOST_PER_REPOSITORY, Queue
-from plangate.store.subject import Kind, Subject
 
 # Past 32 bits, as GitHub's ids are.
 REPOSITORY = 2**40
@@ -28,7 +27,7 @@ def clock():
 async def db(tmp_path, database_url, clock):
     db = Database(parse_url(database_url or f"sqlite:///{tmp_path}/db"), lambda: clock.now)
     await db.migrate()
-    await events.store(db, [arrival("push")])
+    await deliver(db, "push")
     (first,) = await Queue(db).lease(10)
     await Queue(db).release(first, None)
     db.stirred = asyncio.Event()
@@ -36,31 +35,35 @@ async def db(tmp_path, database_url, clock):
     await db.close()
 
 
-def arrival(name="pull_request", id=None, **fields):
+async def deliver(db, name="pull_request", id=None, **fields):
     payload = {
         "action": "synchronize",
         "repository": {"id": REPOSITORY, "full_name": "acme/infra"},
         "installation": {"id": 1},
         "pull_request": {"number": 7},
     }
-    return events.Arrival(id or str(uuid.uuid4()), name, msgspec.convert(payload | fields, events.Event))
+    return await events.store(
+        db, id or str(uuid.uuid4()), name, msgspec.convert(payload | fields, events.Event)
+    )
 
 
 async def test_p5_a_delivery_counts_once_whatever_its_id_and_its_subject_look_like(db):
     odd = "a\"b\\c'é😀.[0]"
     group = Subject(REPOSITORY, Kind.GROUP, odd)
-    batch = [arrival(id="1"), arrival(id="1"), arrival("merge_group", odd, merge_group={"head_ref": odd})]
-    assert await events.store(db, batch) == [[PULL], [], [group]]
-    assert await events.store(db, batch) == [[], [], []]
+    assert [await deliver(db, id="1") for _ in range(2)] == [{PULL}, set()]
+    assert [await deliver(db, "merge_group", odd, merge_group={"head_ref": odd}) for _ in range(2)] == [
+        {group},
+        set(),
+    ]
     assert {lease.subject: lease.wanted for lease in await Queue(db).lease(10)} == {PULL: 1, group: 1}
 
 
 async def test_a_webhook_during_a_pass_earns_another_at_once(db):
     queue = Queue(db)
-    await events.store(db, [arrival()])
+    await deliver(db)
     assert db.stirred.is_set()
     (lease,) = await queue.lease(10)
-    await events.store(db, [arrival()])
+    await deliver(db)
     assert await queue.lease(10) == []
     await queue.release(lease, None)
     (lease,) = await queue.lease(10)
@@ -68,27 +71,25 @@ async def test_a_webhook_during_a_pass_earns_another_at_once(db):
     assert await queue.lease(10) == []
 
 
-@pytest.mark.parametrize("batches", [[1] * 10, [10]], ids=["one by one", "in one commit"])
-async def test_a_storm_earns_a_rest_and_does_not_wake_the_loop(db, clock, batches):
+async def test_a_storm_earns_a_rest(db, clock):
     queue = Queue(db)
-    await events.store(db, [arrival()])
+    await deliver(db)
     (lease,) = await queue.lease(10)
-    db.stirred.clear()
-    for size in batches:
-        await events.store(db, [arrival() for _ in range(size)])
+    for _ in range(10):
+        await deliver(db)
     await queue.release(lease, None)
-    await events.store(db, [arrival()])
-    assert not db.stirred.is_set() and await queue.lease(10) == []
+    await deliver(db)
+    assert await queue.lease(10) == []
 
-    await events.store(db, [arrival(), arrival(pull_request={"number": 8})])
-    assert db.stirred.is_set()
+    await deliver(db, pull_request={"number": 8})
     clock.now += 5
     assert {lease.subject.key for lease in await queue.lease(10)} == {"7", "8"}
 
 
 async def test_a_crowded_repository_makes_the_loop_look_again_unless_nothing_can_be_written(db):
     queue = Queue(db)
-    await events.store(db, [arrival(pull_request={"number": number}) for number in range(9)])
+    for number in range(9):
+        await deliver(db, pull_request={"number": number})
     db.stirred.clear()
 
     def refuse(_):
@@ -104,11 +105,5 @@ async def test_a_crowded_repository_makes_the_loop_look_again_unless_nothing_can
 
 
 async def test_two_replicas_can_write_one_new_note_at_once(db):
-    async def write(value):
-        async with db.session() as session:
-            await db.set_note(session, "swept_at", value)
-            await asyncio.sleep(0.1)
-
-    await asyncio.gather(write(1), write(2))
-    async with db.session() as session:
-        assert (await session.get(NoteRow, "swept_at")).value in ("1", "2")
+    await asyncio.gather(*(db.set_note("swept_at", value) for value in range(8)))
+    assert int(await db.note("swept_at")) in range(8)

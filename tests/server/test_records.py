@@ -11,27 +11,28 @@ from plangate.policy.commands import Command, Verb
 from plangate.policy.drift import Finding, IssueRecord, Verdict
 from plangate.policy.notices import Notice, Topic
 from plangate.policy.offer import Offer
-from plangate.policy.release import Included, Stage
+from plangate.policy.plan import Plan
+from plangate.policy.records import (
+    AuditEntry,
+    CheckWrite,
+    DriftWatch,
+    Included,
+    Job,
+    JobState,
+    KnownRepository,
+    Pull,
+    QueuedNotice,
+    Release,
+    Request,
+    Review,
+)
+from plangate.policy.stages import Stage
+from plangate.policy.standing import Standing
+from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import Bundle, Checkout
 from plangate.source.root import Root
-from plangate.store import backup, drift, overview, retention
-from plangate.store.subject import Kind, Subject
-from plangate.store.tables import (
-    AuditRow,
-    CheckRow,
-    DriftRow,
-    JobRow,
-    JobState,
-    NoticeRow,
-    PlanRow,
-    PullRow,
-    ReleaseRow,
-    RepositoryRow,
-    RequestRow,
-    ReviewRow,
-    RootRow,
-    WorkRow,
-)
+from plangate.store import backups, overview, retention
+from plangate.store.tables import Work
 from tests.server.helpers import database, restart, waiting_release
 
 DAY = 24 * 3600
@@ -50,7 +51,7 @@ async def env(tmp_path, database_url):
     async with database(env) as db:
         await db.migrate()
     names = {1: "acme/infra", 11: "acme/web"}
-    await add(env, *(RepositoryRow(id=id, name=name, installation=1) for id, name in names.items()))
+    await add(env, *(KnownRepository(id=id, name=name, installation=1) for id, name in names.items()))
     return env
 
 
@@ -69,21 +70,21 @@ def history(name, subject, *, job=(), plan=(), check=(), request=()):
     shown = {"name": "plangate", "basis": "", "offer": offer, "completed": True, "shown_at": OLD}
     asked = {"login": name, "command": Command(Verb.PLAN), "offer": offer, "answered_at": OLD}
     return [
-        JobRow(**ours | work | {"id": name, "state": JobState.ENDED} | dict(job)),
-        PlanRow(**named | {"job": name, "root": root, "head": name, "epoch": 0, "live": False} | dict(plan)),
-        CheckRow(**named | {"commit": name} | shown | dict(check)),
-        RequestRow(**ours | asked | dict(request)),
+        Job(**ours | work | {"id": name, "state": JobState.ENDED} | dict(job)),
+        Plan(**named | {"job": name, "root": root, "head": name, "epoch": 0, "live": False} | dict(plan)),
+        CheckWrite(**named | {"commit": name} | shown | dict(check)),
+        Request(**ours | asked | dict(request)),
     ]
 
 
 def pull(name, number, *, repository=1, open=False, **parts):
-    row = PullRow(repository=repository, number=number, author=name, head=name, open=open)
+    row = Pull(repository=repository, number=number, author=name, head=name, open=open)
     return [row, *history(name, pull_subject(number, repository), **parts)]
 
 
 def release(name, number, *, subject=RELEASES, plan=(), **values):
     usual = {"stage": Stage.APPLIED, "settled": True, "changed_at": OLD + number, "job": name}
-    row = ReleaseRow(
+    row = Release(
         id=name,
         repository=1,
         subject=subject,
@@ -101,7 +102,7 @@ def release(name, number, *, subject=RELEASES, plan=(), **values):
 
 async def test_retention_deletes_only_what_nothing_needs(env):
     def review(number, **values):
-        return ReviewRow(repository=1, pull=number, root="app", head="", **values)
+        return Review(repository=1, pull=number, root="app", head="", **values)
 
     leftover = {"bundle": Bundle(url="file:///bundle", sha256="")}
     pulls = {
@@ -127,8 +128,8 @@ async def test_retention_deletes_only_what_nothing_needs(env):
         env,
         *(row for n, (name, parts) in enumerate(pulls.items(), 1) for row in pull(name, n, **parts)),
         review(2),
-        RootRow(repository=1, name="app", locked_by=3),
-        WorkRow(subject=pull_subject(4), wanted=1, due_at=NEW),
+        Standing(repository=1, name="app", locked_by=3),
+        Work(subject=pull_subject(4), wanted=1, due_at=NEW),
         *pull("gone", 50),
         review(50, spent=True),
         *release("gone, applied before merge", 1, subject=pull_subject(50)),
@@ -145,10 +146,10 @@ async def test_retention_deletes_only_what_nothing_needs(env):
         async def left(column):
             return set(await records.session.scalars(select(column)))
 
-        assert await left(PullRow.author) == await left(RequestRow.login) == {*pulls, "of another repository"}
-        assert await left(ReleaseRow.id) == set(releases)
-        assert await left(ReviewRow.pull) == {2}
-        for column in (JobRow.id, PlanRow.id, CheckRow.id):
+        assert await left(Pull.author) == await left(Request.login) == {*pulls, "of another repository"}
+        assert await left(Release.id) == set(releases)
+        assert await left(Review.pull) == {2}
+        for column in (Job.id, Plan.id, CheckWrite.id):
             assert await left(column) == {*pulls, *releases, "of another repository"}
 
 
@@ -162,13 +163,12 @@ async def test_status_shows_releases_locks_and_stuck_work(env, plangate):
         *release("done", 1, subject=Subject(1, Kind.RELEASE, "prod")),
         *pull("open", 5, open=True),
         *release("active", 1, subject=pull_subject(5), stage=Stage.APPLYING),
-        *release("closed since", 1, subject=pull_subject(6), **failed),
-        RootRow(repository=1, name="infra/dev/app", locked_by=5),
-        RootRow(repository=1, name="free"),
-        WorkRow(subject=pull_subject(5), wanted=1, due_at=4e9, failures=3, error="No\x1b[2J way"),
-        WorkRow(subject=pull_subject(6), wanted=1, due_at=0),
-        WorkRow(subject=pull_subject(7), wanted=1, due_at=0, leased_until=4e9),
-        WorkRow(subject=pull_subject(8), wanted=1, due_at=4e9),
+        Standing(repository=1, name="infra/dev/app", locked_by=5),
+        Standing(repository=1, name="free"),
+        Work(subject=pull_subject(5), wanted=1, due_at=4e9, failures=3, error="No\x1b[2J way"),
+        Work(subject=pull_subject(6), wanted=1, due_at=0),
+        Work(subject=pull_subject(7), wanted=1, due_at=0, leased_until=4e9),
+        Work(subject=pull_subject(8), wanted=1, due_at=4e9),
     )
     found = json.loads(await plangate(env, "status", "--format", "json"))
     shown = [(each["id"], each["stage"], each["held"], each["pulls"]) for each in found["releases"]]
@@ -190,8 +190,8 @@ async def test_drift_and_notices_in_status_retention_and_a_restore(env, plangate
     notice = Notice(topic=Topic.DRIFT, environment="dev", commit="c", roots=["app"])
     await add(
         env,
-        DriftRow(subject=subject, repository=1, scheduled_at=OLD, checked_at=OLD, **known),
-        NoticeRow(repository=1, notice=notice, created_at=OLD, failures=2, error="the answer was 404"),
+        DriftWatch(subject=subject, repository=1, scheduled_at=OLD, checked_at=OLD, **known),
+        QueuedNotice(repository=1, notice=notice, created_at=OLD, failures=2, error="the answer was 404"),
         *history("shown", subject),
         *history("unjudged", subject),
         *history("within the retention, but of no use", subject, plan={"created_at": NEW}),
@@ -210,11 +210,11 @@ async def test_drift_and_notices_in_status_retention_and_a_restore(env, plangate
     async with database(env) as db:
         async with db.records(1) as records:
             await retention.prune(records, CUTOFF)
-            assert set(await records.session.scalars(select(PlanRow.id))) == {"shown", "unjudged"}
-        await backup.mark_restored(db)
-        assert await backup.recover(db)
+            assert set(await records.session.scalars(select(Plan.id))) == {"shown", "unjudged"}
+        await backups.mark_restored(db)
+        assert await backups.recover(db)
         async with db.records(1) as records:
-            row = await drift.get(records, subject)
+            (row,) = await records.all(DriftWatch)
         assert (await overview.status(db)).notices == []
     assert (row.asked, row.issue) == (True, IssueRecord())
     assert row.findings["app"] == Finding(verdict=Verdict.UNKNOWN, drifted=drifted)
@@ -228,7 +228,7 @@ async def test_p8_audit_filters_the_record(env, plangate, monkeypatch):
     await add(
         env,
         *(
-            AuditRow(
+            AuditEntry(
                 at=at, repository=id, subject=pull_subject(3, id), event=event, actor=by, details={"a": "b\n"}
             )
             for at, (id, event, by) in zip(times, entries, strict=True)
@@ -278,9 +278,9 @@ async def test_the_sweep_prunes_and_the_bot_carries_on(world, plangate):
     record = await world.audit()
 
     await world.travel(89 * DAY)
-    assert [row.number for row in await world.rows(PullRow)] == [abandoned.number]
+    assert [row.number for row in await world.rows(Pull)] == [abandoned.number]
     await world.travel(2 * DAY)
-    assert await world.rows(PullRow) == []
+    assert await world.rows(Pull) == []
     assert await world.audit() == record
     # The release still holds, and its button still works.
     assert len(infra.runs()) == 1

@@ -13,8 +13,9 @@ from playwright.async_api import async_playwright, expect
 from yarl import URL
 
 from plangate.server.app import serving
-from plangate.server.config import ConfigError, read_config
-from plangate.store.registration import RegistrationRow
+from plangate.server.config import read_config
+from plangate.store.tables import SealedRegistration
+from plangate.web.site import ConfigError
 from tests.demo.test_demo import PATIENCE_MS, QUIET_BROWSER
 from tests.fake_github.stamps import clock
 from tests.server.helpers import deliver, get, new_infra, plain_repo, restart, without_credentials
@@ -175,7 +176,7 @@ async def test_a_failed_conversion_can_be_tried_again_and_a_repeat_changes_nothi
     assert (await visit(http, link))[0] == 410
     async with http.post(f"{fresh.url}/setup", data={"code": URL(link).fragment, "name": "x"}) as reply:
         assert reply.status == 410
-    assert [row.code for row in await fresh.rows(RegistrationRow)] == [None]
+    assert [row.code for row in await fresh.rows(SealedRegistration)] == [None]
     assert await gates(fresh)
 
 

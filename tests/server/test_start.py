@@ -16,9 +16,10 @@ from sqlalchemy import LargeBinary
 
 from plangate.server import config, logs
 from plangate.server.app import serving
-from plangate.server.config import ConfigError, read_config
-from plangate.store.columns import Row
+from plangate.server.config import read_config
 from plangate.store.resealing import SEALED
+from plangate.store.tables import metadata
+from plangate.web.site import ConfigError
 from tests.fake_github.accounts import App
 from tests.server.helpers import CREDENTIALS, database, without_credentials
 from tests.support import tools
@@ -158,7 +159,7 @@ async def test_the_migrations_make_exactly_the_tables(tmp_path, database_url):
         await db.migrate()
         async with db.engine.connect() as connection:
             context = await connection.run_sync(MigrationContext.configure)
-            assert await connection.run_sync(lambda _: compare_metadata(context, Row.metadata)) == []
+            assert await connection.run_sync(lambda _: compare_metadata(context, metadata)) == []
 
 
 def test_the_manual_lists_every_variable():
@@ -169,9 +170,9 @@ def test_the_manual_lists_every_variable():
 
 
 def test_resealing_knows_every_binary_column():
-    columns = (column for table in Row.metadata.tables.values() for column in table.columns)
+    columns = (column for table in metadata.tables.values() for column in table.columns)
     binary = {str(column) for column in columns if isinstance(column.type, LargeBinary)}
-    assert binary == {str(each.expression) for each in SEALED}
+    assert binary == {str(each) for each in SEALED}
 
 
 @pytest.mark.parametrize("as_json", [True, False])

@@ -4,10 +4,11 @@ import shutil
 
 import pytest
 
-from plangate.server.config import ConfigError
+from plangate.policy.plan import Plan
+from plangate.policy.records import Release
 from plangate.store.registration import Credentials, Registration
 from plangate.store.sealing import Sealer
-from plangate.store.tables import PlanRow, ReleaseRow
+from plangate.web.site import ConfigError
 from tests.server.helpers import database, new_infra, restart, waiting_release, without_credentials
 from tests.support.infra import resource
 
@@ -18,7 +19,7 @@ async def test_p1_a_restored_database_does_not_apply_a_plan_again(world, plangat
     assert backup.stat().st_mode & 0o777 == 0o600
     assert "Stop it first" in await plangate(world.bot_env, "restore", backup, ok=False)
     bundles = {path: path.read_bytes() for path in infra.bundles}
-    (saved,) = [row.id for row in await world.rows(PlanRow) if row.bundle_key]
+    (saved,) = [row.id for row in await world.rows(Plan) if row.bundle_key]
     button = infra.apply_check()
     await infra.press(button, "Apply")
     assert infra.deployed() == {"db": 1}
@@ -36,8 +37,8 @@ async def test_p1_a_restored_database_does_not_apply_a_plan_again(world, plangat
 
     assert infra.deployed() == {} and len(infra.runs("Apply")) == 1
     assert ("restore", None) in await world.audit()
-    assert saved not in [row.id for row in await world.rows(PlanRow) if row.bundle_key or row.live]
-    stages = [row.stage for row in sorted(await world.rows(ReleaseRow), key=lambda row: row.number)]
+    assert saved not in [row.id for row in await world.rows(Plan) if row.bundle_key or row.live]
+    stages = [row.stage for row in sorted(await world.rows(Release), key=lambda row: row.number)]
     assert stages == ["replaced", "needs_button"]
 
 
@@ -53,7 +54,7 @@ async def test_p1_pg_restore_is_noticed_and_an_ordinary_restart_voids_nothing(
     postgres.run("pg_dump", "--format=custom", f"--file={dump}", postgres_url)
     await restart(world)
     await world.settle()
-    (first,) = await world.rows(PlanRow)
+    (first,) = await world.rows(Plan)
     assert first.live
 
     await world.stop_bot()
@@ -62,7 +63,7 @@ async def test_p1_pg_restore_is_noticed_and_an_ordinary_restart_voids_nothing(
     postgres.run("pg_restore", "--clean", "--if-exists", f"--dbname={postgres_url}", dump)
     await world.start_bot()
     await world.settle()
-    live = [row for row in await world.rows(PlanRow) if row.live]
+    live = [row for row in await world.rows(Plan) if row.live]
     assert sorted(row.subject.kind for row in live) == ["pull", "release"]
     assert first.id not in [row.id for row in live]
     await restart(world)

@@ -15,9 +15,10 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
 from plangate.passes.workers import Workers
+from plangate.policy.records import AuditEntry
 from plangate.server.app import serving
 from plangate.server.config import read_config
-from plangate.store.tables import AuditRow, WorkRow
+from plangate.store.tables import Work
 from tests.fake_github import FakeGitHub, ProcessExecutor
 from tests.fake_github.stamps import clock
 from tests.support import tools
@@ -171,13 +172,13 @@ class World:
     async def _work(self):
         """Asked dozens of times a second, so on SQLite it does without SQLAlchemy."""
         if self._engine.name != "sqlite":
-            return await self.rows(WorkRow)
+            return await self.rows(Work)
         with closing(sqlite3.connect(self._engine.url.database)) as connection:
             return list(map(_Work._make, connection.execute(f"SELECT {', '.join(_Work._fields)} FROM work")))
 
     async def audit(self):
         """What is on record, as (event, actor)."""
-        return [(row.event, row.actor) for row in sorted(await self.rows(AuditRow), key=lambda row: row.id)]
+        return [(row.event, row.actor) for row in sorted(await self.rows(AuditEntry), key=lambda row: row.id)]
 
     async def tool(self, program, directory, *arguments):
         """Runs `tofu` or `terraform` as a person would on a laptop."""

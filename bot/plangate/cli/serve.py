@@ -19,7 +19,7 @@ def serve(
     import asyncio
 
     from plangate.server import logs
-    from plangate.server.config import ConfigError
+    from plangate.web.site import ConfigError
 
     try:
         logs.configure(os.environ)

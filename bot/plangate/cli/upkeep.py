@@ -23,8 +23,8 @@ def backup(
 ) -> None:
     """Copy the SQLite database, also while the bot runs. The secret key is not in the copy."""
     from plangate.server import storage
-    from plangate.server.config import ConfigError
-    from plangate.store.backup import copy
+    from plangate.store.backups import copy
+    from plangate.web.site import ConfigError
 
     async def write(db: "Database") -> None:
         if (source := storage.sqlite_file(db.engine.url)) is None:
@@ -52,8 +52,9 @@ def restore(
 ) -> None:
     """Put a backup in place, so that no plan in it can be applied again. Stop the bot first."""
     from plangate.server import storage
-    from plangate.server.config import ConfigError, read_database_url
-    from plangate.store.backup import mark_restored, put_back
+    from plangate.server.config import read_database_url
+    from plangate.store.backups import mark_restored, put_back
+    from plangate.web.site import ConfigError
 
     async def mark(db: "Database") -> None:
         with storage.alone(db.engine.url):
@@ -107,7 +108,7 @@ def with_database(work: Callable[["Database"], Awaitable[T]], *, any_version: bo
 
 @contextmanager
 def _errors_shown() -> Iterator[None]:
-    from plangate.server.config import ConfigError
+    from plangate.web.site import ConfigError
 
     try:
         yield

@@ -4,12 +4,11 @@ import logging
 from dataclasses import dataclass
 
 import aiohttp
-from sqlalchemy import delete, select, update
 
-from plangate.passes.context import Bot
+from plangate.passes.bot import Bot
 from plangate.policy.notices import LIFETIME_SECONDS, pause
 from plangate.review.checks.chat_messages import message
-from plangate.store.tables import NoticeRow, RepositoryRow
+from plangate.store import shared
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +17,7 @@ TIMEOUT_SECONDS = 10
 
 @dataclass(frozen=True)
 class _Failure:
-    # Never the text of an error or an answer, which can quote the address.
+    # It is never the text of an error or an answer, because those can quote the secret address.
     cause: str
     retry_after: float = 0
     # The receiver objects to this message, and may take the next.
@@ -27,43 +26,25 @@ class _Failure:
 
 async def send(bot: Bot) -> float | None:
     url = bot.config.slack_webhook_url
-    if url is None:
-        async with bot.db.session() as session:
-            await session.execute(delete(NoticeRow))
-        return None
-    while found := await _oldest(bot):
-        row, repository = found
-        if (wait := row.retry_at - bot.db.now()) > 0:
+    while found := await shared.oldest_notice(bot.db):
+        queued, repository = found
+        if url and (wait := queued.retry_at - bot.db.now()) > 0:
             return wait
         bot.require_lease()
-        if bot.db.now() - row.created_at > LIFETIME_SECONDS:
-            failure: _Failure | None = _Failure("it is a day old", final=True)
+        failure = None
+        if url and bot.db.now() - queued.created_at > LIFETIME_SECONDS:
+            failure = _Failure("it is a day old", final=True)
+        elif url:
+            failure = await _post(url, message(queued.notice, repository, bot.app.host.web))
+        if failure is None or failure.final:
+            await shared.drop_notice(bot.db, queued)
         else:
-            failure = await _post(url, message(row.notice, repository, bot.app.host.web))
-        await _note(bot, row, failure)
+            retry_at = bot.db.now() + pause(queued.failures + 1, failure.retry_after)
+            await shared.put_off_notice(bot.db, queued, retry_at, failure.cause)
         if failure:
             fate = "Gave up" if failure.final else "Could not send"
-            log.warning("%s a notice (%s) about %s: %s", fate, row.notice.topic, repository, failure.cause)
+            log.warning("%s a notice (%s) about %s: %s", fate, queued.notice.topic, repository, failure.cause)
     return None
-
-
-async def _oldest(bot: Bot) -> tuple[NoticeRow, str] | None:
-    query = select(NoticeRow, RepositoryRow.name).join(
-        RepositoryRow, RepositoryRow.id == NoticeRow.repository
-    )
-    async with bot.db.session() as session:
-        found = (await session.execute(query.order_by(NoticeRow.id).limit(1))).first()
-    return (found[0], found[1]) if found else None
-
-
-async def _note(bot: Bot, row: NoticeRow, failure: _Failure | None) -> None:
-    async with bot.db.session() as session:
-        if failure is None or failure.final:
-            await session.execute(delete(NoticeRow).filter_by(id=row.id))
-            return
-        retry_at = bot.db.now() + pause(row.failures + 1, failure.retry_after)
-        failed = {"failures": row.failures + 1, "retry_at": retry_at, "error": failure.cause}
-        await session.execute(update(NoticeRow).filter_by(id=row.id).values(failed))
 
 
 async def _post(url: str, text: str) -> _Failure | None:

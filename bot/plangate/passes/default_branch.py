@@ -1,115 +1,67 @@
-"""Following the default branch."""
+"""One pass over a repository: follow its default branch, and find what webhooks missed."""
 
 from collections.abc import Mapping
 
-from plangate.passes import check_runs
-from plangate.passes.analysis import Survey
-from plangate.passes.context import Visit
-from plangate.passes.drift import drift_pass
-from plangate.passes.pulls import comment_commands
-from plangate.passes.pulls.known import is_gated, read_pull, remember
-from plangate.passes.releases import ledger
-from plangate.passes.sweep import SWEEP_SECONDS as SWEEP_SECONDS
-from plangate.policy.release import is_due
+from plangate.passes import check_runs, events
+from plangate.passes.context import Context
+from plangate.passes.pulls.reading import read_pull, state_of
+from plangate.policy import following
+from plangate.policy.snapshot import Snapshot
+from plangate.policy.subject import Kind
 from plangate.review.checks import branch_check
-from plangate.source.root import Root
-from plangate.store.notes import NoteRow, units_unseen
-from plangate.store.queue import parked
-from plangate.store.records import Records
-from plangate.store.subject import Kind, Subject
+from plangate.store.inbox import receiving
 
 
-async def reconcile(visit: Visit) -> None:
-    async with visit.records() as records:
-        known = {row.number: row for row in await records.open_pulls()}
-        # Closed before the tip is read, so the tip has their merges. Freed sooner, a release would undo them.
-        locked = await records.locked_roots()
-        done = (
-            {row.locked_by for row in locked}
-            - known.keys()
-            - {row.locked_by for row in locked if row.applying}
-        )
-    # The tip first: whatever was merged into it is then no longer listed as open.
-    tip = await visit.tip()
-    listed = {pull.number: pull for pull in await visit.api.open_pulls() if is_gated(pull, visit)}
-    async with visit.records() as records:
-        known = {row.number: row for row in await records.open_pulls()}
-        records.urgent = (followed := (await records.repository()).tip) != tip
-        for number, pull in listed.items():
-            if number not in known or (known[number].base, known[number].head) != (tip, pull.head.sha):
-                records.due(Kind.PULL, number)
-    left = [await read_pull(visit, number) for number in known.keys() - listed.keys()]
-    groups = await visit.api.merge_groups(visit.default_branch)
-    survey = await visit.survey(tip)
-    if followed and any(root.terragrunt for root in survey.roots.values()):
-        await _adopt_units(visit, followed)
+async def run(context: Context) -> None:
+    repository, known = context.repository, context.snapshot
+    # These closed before the tip is read, so the tip has their merges and no release will undo them.
+    holders = following.finished_holders(known)
+    # The tip is read before the list, so whatever was merged into it is no longer listed as open.
+    tip = await repository.tip()
+    states = [state_of(context, pull) for pull in await context.api.open_pulls()]
+    listed = {pull.number: pull.head for pull in states if pull.open}
+    await _wake_pulls(context, tip, listed)
+    closed = [
+        await read_pull(context, p.number) for p in known.pulls.values() if p.open and p.number not in listed
+    ]
+    groups = await context.api.merge_groups(repository.default_branch)
+    survey = await repository.survey(tip)
 
-    async with visit.records() as records:
-        for pull in left:
-            await remember(records, pull, is_gated(pull, visit))
-            records.due(Kind.PULL, pull.number)
-        for holder in filter(None, done - listed.keys()):
-            freed = await ledger.unlock(records, holder, survey.roots)
-            records.audit(Subject(records.repository_id, Kind.PULL, str(holder)), "unlock", None, roots=freed)
+    def follow(snapshot: Snapshot, _: object) -> None:
+        following.follow(snapshot, tip, survey.roots, closed, holders - listed.keys())
+        snapshot.repository.name = context.api.name
         for name in groups:
-            records.due(Kind.GROUP, name)
-        await _follow(records, visit, tip, survey)
-        broken = any(c.name == branch_check.CHECK for c in await records.newest_checks(tip))
-    await _hear_missed_commands(visit)
-    if broken:
-        await check_runs.publish(visit, branch_check.CHECK, branch_check.recovered(tip))
+            snapshot.wake(Kind.GROUP, name)
+
+    await context.decide(follow)
+    await _hear_missed_commands(context)
+    if any(check.commit == tip for check in context.snapshot.checks):
+        await check_runs.publish(context, branch_check.CHECK, branch_check.recovered(tip))
 
 
-async def give_up(visit: Visit, error: str) -> None:
-    await check_runs.publish(visit, branch_check.CHECK, branch_check.broken(await visit.tip(), error))
+async def give_up(context: Context, error: str) -> None:
+    await check_runs.publish(
+        context, branch_check.CHECK, branch_check.broken(await context.repository.tip(), error)
+    )
 
 
-async def _adopt_units(visit: Visit, followed: str) -> None:
-    """Those that were there before plangate knew of Terragrunt count as applied, as at an install."""
-    async with visit.records() as records:
-        if not await records.find(NoteRow, units_unseen(records.repository_id)):
-            return
-    units = {name: root for name, root in (await visit.survey(followed)).roots.items() if root.terragrunt}
-    async with visit.records() as records:
-        await _adopt(records, visit.subject, followed, units)
+async def _wake_pulls(context: Context, tip: str, heads: Mapping[int, str]) -> None:
+    """This comes before the reads that can fail, so that a stale pass is withdrawn in any case."""
+    numbers = following.outdated_pulls(context.snapshot, tip, heads)
+    if subjects := [context.subject._replace(kind=Kind.PULL, key=str(number)) for number in numbers]:
+        await context.bot.queue.mark_due(*subjects, urgent=context.snapshot.repository.tip != tip)
 
 
-async def _adopt(records: Records, subject: Subject, commit: str, roots: Mapping[str, Root]) -> None:
-    """Takes those that plangate has no history of as applied at this commit."""
-    for name, row in (await records.roots(roots)).items():
-        if row.commit is None and not row.epoch:
-            row.commit, row.inputs = commit, roots[name].inputs
-    records.audit(subject, "adopt", None, commit=commit)
-
-
-async def _follow(records: Records, visit: Visit, tip: str, survey: Survey) -> None:
-    repository = await records.repository()
-    if repository.tip is None:
-        await _adopt(records, visit.subject, tip, survey.roots)
-        repository.comments_read_at = records.now
-    if note := await records.find(NoteRow, units_unseen(records.repository_id)):
-        await records.session.delete(note)
-    standings = await records.standings()
-    for root in survey.roots.values():
-        if is_due(root, standings[root.name]):
-            records.due(Kind.RELEASE, root.environment.name)
-    records.marked.update(await parked(records.session, records.repository_id))
-    records.marked |= {release.subject for release in await records.unsettled_releases()}
-    records.marked |= {check.subject for check in await records.running_checks(repository.tip)}
-    repository.tip, repository.name = tip, visit.api.name
-    await drift_pass.follow(records, survey.roots)
-
-
-async def _hear_missed_commands(visit: Visit) -> None:
-    async with visit.records() as records:
-        since = (await records.repository()).comments_read_at or records.now
-    comments = await visit.api.comments_since(since)
-    async with visit.records() as records:
-        for comment in comments:
-            records.marked.update(
-                await comment_commands.hear(visit.bot.db, records.session, records.repository_id, comment)
-            )
-        # By GitHub's clock, and the same question again while nothing is new, which costs no quota.
-        (await records.repository()).comments_read_at = max(
-            [since, *(c.updated_at.timestamp() for c in comments)]
-        )
+async def _hear_missed_commands(context: Context) -> None:
+    known = context.snapshot.repository
+    since = known.comments_read_at or context.snapshot.now
+    comments = await context.api.comments_since(since)
+    if commands := [comment for comment in comments if events.command_in(comment)]:
+        async with receiving(context.bot.db) as inbox:
+            for comment in commands:
+                await events.hear(inbox, known.id, comment)
+    # GitHub's clock is used, and the same question is asked while nothing is new, which costs no quota.
+    if (
+        newest := max([since, *(each.updated_at.timestamp() for each in comments)])
+    ) != known.comments_read_at:
+        context.change(known, comments_read_at=newest)

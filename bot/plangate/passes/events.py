@@ -1,20 +1,21 @@
-"""What each webhook means. An event only marks subjects as due; a click is stored as a fact."""
+"""What each webhook means. An event only marks subjects as due; a click or a command is stored as a fact."""
 
+import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
-from sqlalchemy import select
-from sqlalchemy.ext.asyncio import AsyncSession
 
 from plangate.github.models import Comment, Repository, User
-from plangate.passes.jobs import job_id_in
-from plangate.passes.pulls import comment_commands
+from plangate.passes.runs import job_id_in
+from plangate.policy.command_syntax import read_command
 from plangate.policy.commands import Command, Verb
+from plangate.policy.offer import Offer
+from plangate.policy.records import CheckWrite, JobState, Request
+from plangate.policy.subject import Kind, Subject
 from plangate.review.checks.check import GATE
 from plangate.store.database import Database
-from plangate.store.subject import Kind, Subject
-from plangate.store.tables import CheckRow, JobRow, JobState, RequestRow
+from plangate.store.inbox import Inbox, receiving
 
 _CALLBACK = re.compile(r"/actions/runs/(\d+)/deployment_protection_rule$")
 _PULL_ACTIONS = {
@@ -57,96 +58,135 @@ class Event(Struct):
     deployment_callback_url: str = ""
 
 
-class Delivery(Struct):
+class _Delivery(Struct):
     event: Event
     repository: Repository
-    db: Database
-    session: AsyncSession
+    inbox: Inbox
 
-    def subject(self, kind: Kind, key: object = "") -> list[Subject]:
-        return [Subject(self.repository.id, kind, str(key))]
+    def mark(self, kind: Kind, key: object = "") -> None:
+        self.inbox.due.add(Subject(self.repository.id, kind, str(key)))
 
-    def request(self, check: CheckRow, verb: Verb) -> list[Subject]:
-        if not (check.subject.pulls or check.offer.release or check.subject.kind is Kind.DRIFT):
-            # A check that waits, or one in the merge queue, has no plan to ask for again.
-            return [check.subject]
-        login = self.event.sender.login if self.event.sender else "ghost"
-        row = RequestRow(
-            subject=check.subject,
-            login=login,
-            command=Command(verb),
-            offer=check.offer,
-            created_at=self.db.now(),
+    async def press(self, check: CheckWrite, verb: Verb) -> None:
+        self.inbox.due.add(check.subject)
+        # A check that waits, or one in the merge queue, has no plan to ask for again.
+        if check.subject.pulls or check.offer.release or check.subject.kind is Kind.DRIFT:
+            login = self.event.sender.login if self.event.sender else "ghost"
+            await self.inbox.add_request(
+                Request(
+                    subject=check.subject,
+                    login=login,
+                    command=Command(verb),
+                    offer=check.offer,
+                    created_at=self.inbox.now,
+                )
+            )
+
+
+async def store(db: Database, delivery_id: str, name: str, event: Event) -> set[Subject]:
+    """Gives what the webhook made due, which is nothing if it was stored before."""
+    async with receiving(db) as inbox:
+        if event.repository and event.installation and await inbox.is_new(delivery_id):
+            # This comes before any request is stored, because a pass takes its locks in that order.
+            await inbox.know_repositories(
+                {event.repository.id: (event.repository.full_name, event.installation.id)}
+            )
+            await HANDLERS[name](_Delivery(event, event.repository, inbox))
+    return inbox.due
+
+
+def command_in(comment: Comment) -> Command | None:
+    from_person = comment.user is not None and comment.user.type != "Bot"
+    # Anyone who can write can edit another's comment, so an edited one counts for nothing.
+    return (
+        read_command(comment.body)
+        if from_person and comment.pull and comment.updated_at == comment.created_at
+        else None
+    )
+
+
+async def hear(inbox: Inbox, repository: int, comment: Comment) -> None:
+    """Stores a comment's command, with what the gate showed when it was written."""
+    if comment.user is None or (command := command_in(comment)) is None:
+        return
+    subject, written = Subject(repository, Kind.PULL, str(comment.pull)), comment.created_at.timestamp()
+    of_plans = command.verb in (Verb.ACKNOWLEDGE, Verb.WAIVE, Verb.APPLY)
+    # GitHub dates a comment to the second, and nobody reads a plan within that.
+    before = written if of_plans else math.floor(written) + 1
+    offer = await inbox.offer_shown(subject, GATE, before, completed=of_plans) or Offer(commit="")
+    await inbox.add_request(
+        Request(
+            subject=subject,
+            login=comment.user.login,
+            command=command,
+            offer=offer,
+            created_at=inbox.now,
+            comment=comment.id,
         )
-        self.session.add(row)
-        return [check.subject]
+    )
 
 
-async def _push(delivery: Delivery) -> list[Subject]:
-    on_default = delivery.event.ref == f"refs/heads/{delivery.repository.default_branch}"
-    return delivery.subject(Kind.REPOSITORY) if on_default else []
+async def _push(delivery: _Delivery) -> None:
+    if delivery.event.ref == f"refs/heads/{delivery.repository.default_branch}":
+        delivery.mark(Kind.REPOSITORY)
 
 
-async def _pull_request(delivery: Delivery) -> list[Subject]:
-    pull = delivery.event.pull_request
-    return delivery.subject(Kind.PULL, pull.number) if pull and delivery.event.action in _PULL_ACTIONS else []
+async def _pull_request(delivery: _Delivery) -> None:
+    if (pull := delivery.event.pull_request) and delivery.event.action in _PULL_ACTIONS:
+        delivery.mark(Kind.PULL, pull.number)
 
 
-async def _check_run(delivery: Delivery) -> list[Subject]:
+async def _check_run(delivery: _Delivery) -> None:
     event = delivery.event
     button = event.requested_action.identifier if event.requested_action else None
     verb = (
         Verb.PLAN if event.action == "rerequested" else next((verb for verb in Verb if verb == button), None)
     )
-    if verb is None or event.check_run is None:
-        return []
-    check = await delivery.session.get(CheckRow, event.check_run.external_id or "")
-    return delivery.request(check, verb) if check and check.repository == delivery.repository.id else []
+    if verb and event.check_run:
+        for check in await delivery.inbox.checks(
+            delivery.repository.id, id=event.check_run.external_id or ""
+        ):
+            await delivery.press(check, verb)
 
 
-async def _check_suite(delivery: Delivery) -> list[Subject]:
-    suite = delivery.event.check_suite
-    if suite is None or delivery.event.action != "rerequested":
-        return []
-    query = select(CheckRow).filter_by(repository=delivery.repository.id, commit=suite.head_sha, newest=True)
-    # A pull request's gate offers all of its roots.
-    checks = [
-        c
-        for c in await delivery.session.scalars(query)
-        if c.name == GATE or c.subject.kind in (Kind.RELEASE, Kind.DRIFT)
-    ]
-    return [subject for check in checks for subject in delivery.request(check, Verb.PLAN)]
+async def _check_suite(delivery: _Delivery) -> None:
+    if (suite := delivery.event.check_suite) and delivery.event.action == "rerequested":
+        for check in await delivery.inbox.checks(delivery.repository.id, commit=suite.head_sha, newest=True):
+            # A pull request's gate offers all of its roots, so its plan checks are left out.
+            if check.name == GATE or check.subject.kind in (Kind.RELEASE, Kind.DRIFT):
+                await delivery.press(check, Verb.PLAN)
 
 
-async def _issue_comment(delivery: Delivery) -> list[Subject]:
-    comment = delivery.event.comment
-    if comment is None or delivery.event.action != "created":
-        return []
-    return await comment_commands.hear(delivery.db, delivery.session, delivery.repository.id, comment)
+async def _issue_comment(delivery: _Delivery) -> None:
+    if delivery.event.comment and delivery.event.action == "created":
+        await hear(delivery.inbox, delivery.repository.id, delivery.event.comment)
 
 
-async def _merge_group(delivery: Delivery) -> list[Subject]:
-    group = delivery.event.merge_group
-    return delivery.subject(Kind.GROUP, group.head_ref.removeprefix("refs/heads/")) if group else []
+async def _merge_group(delivery: _Delivery) -> None:
+    if group := delivery.event.merge_group:
+        delivery.mark(Kind.GROUP, group.head_ref.removeprefix("refs/heads/"))
 
 
-async def _workflow_run(delivery: Delivery) -> list[Subject]:
+async def _workflow_run(delivery: _Delivery) -> None:
     run = delivery.event.workflow_run
     job_id = run and job_id_in(run.display_title or "")
-    job = await delivery.session.get(JobRow, job_id) if job_id else None
-    if run is None or job is None or job.state is JobState.ENDED:
-        return []
-    return [job.subject] if delivery.event.action == "completed" or job.run_id != run.id else []
+    job = await delivery.inbox.job(job_id) if job_id else None
+    if (
+        run
+        and job
+        and job.state is not JobState.ENDED
+        and (delivery.event.action == "completed" or job.run_id != run.id)
+    ):
+        delivery.inbox.due.add(job.subject)
 
 
-async def _protection_rule(delivery: Delivery) -> list[Subject]:
-    # Only the run's id is taken from the address: the token must not go wherever a payload says.
+async def _protection_rule(delivery: _Delivery) -> None:
+    # Only the run's id is taken from the address, because the token must not go wherever a payload says.
     run = _CALLBACK.search(delivery.event.deployment_callback_url)
-    environment = delivery.event.environment
-    return delivery.subject(Kind.RULE, f"{run[1]}/{environment}") if run and environment else []
+    if run and delivery.event.environment:
+        delivery.mark(Kind.RULE, f"{run[1]}/{delivery.event.environment}")
 
 
-HANDLERS: dict[str, Callable[[Delivery], Awaitable[list[Subject]]]] = {
+HANDLERS: dict[str, Callable[[_Delivery], Awaitable[None]]] = {
     "push": _push,
     "pull_request": _pull_request,
     "check_run": _check_run,
@@ -156,36 +196,3 @@ HANDLERS: dict[str, Callable[[Delivery], Awaitable[list[Subject]]]] = {
     "workflow_run": _workflow_run,
     "deployment_protection_rule": _protection_rule,
 }
-
-
-class Arrival(Struct):
-    # GitHub's, which a redelivery repeats.
-    id: str
-    name: str
-    event: Event
-
-
-async def store(db: Database, arrivals: Sequence[Arrival]) -> list[list[Subject]]:
-    """In one transaction. Gives what each made due, which is nothing for one that was stored before."""
-    async with db.session() as session:
-        new = await db.note_deliveries(session, {each.id for each in arrivals})
-        events = [each.event for each in arrivals if each.id in new]
-        places = {
-            event.repository.id: (event.repository.full_name, event.installation.id)
-            for event in events
-            if event.repository and event.installation
-        }
-        # Before any request is stored, since a pass takes its locks in that order.
-        due = await db.know_repositories(session, places)
-        made_due: list[list[Subject]] = []
-        for arrival in arrivals:
-            event, subjects = arrival.event, []
-            if arrival.id in new and event.repository and event.installation:
-                new.remove(arrival.id)
-                subjects = await HANDLERS[arrival.name](Delivery(event, event.repository, db, session))
-            made_due.append(subjects)
-            due += subjects
-        ready = await db.mark_due(session, due, urgent=True)
-    if ready:
-        db.stirred.set()
-    return made_due

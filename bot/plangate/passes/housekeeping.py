@@ -4,12 +4,8 @@ import asyncio
 import logging
 import shutil
 
-from sqlalchemy import delete, select
-
-from plangate.passes.context import Bot
-from plangate.store import retention
-from plangate.store.notes import NoteRow
-from plangate.store.tables import AuditRow, RepositoryRow
+from plangate.passes.bot import Bot
+from plangate.store import retention, shared
 
 log = logging.getLogger(__name__)
 
@@ -18,16 +14,14 @@ _PRUNED = "pruned_at"
 
 
 async def tidy(bot: Bot) -> None:
-    async with bot.db.session() as session:
-        repositories = list(await session.scalars(select(RepositoryRow)))
-        pruned = await session.get(NoteRow, _PRUNED)
-    # At every sweep, because each replica has its own clones and they take turns.
+    repositories = await shared.known_repositories(bot.db)
+    # Clones are deleted at every sweep, because each replica has its own and the replicas take turns.
     for removed in (each for each in repositories if each.installation is None):
-        if (clone := bot.config.data_dir / "clones" / f"{removed.id}.git").exists():
+        if (clone := bot.config.clone_path(removed.id)).exists():
             await asyncio.to_thread(shutil.rmtree, clone, ignore_errors=True)
 
     now = bot.db.now()
-    if pruned and 0 <= now - float(pruned.value) < _DAY:
+    if 0 <= now - float(await bot.db.note(_PRUNED) or 0) < _DAY:
         return
     if days := bot.config.retention_days:
         for repository in repositories:
@@ -35,7 +29,6 @@ async def tidy(bot: Bot) -> None:
                 count = await retention.prune(records, now - days * _DAY)
             if count:
                 log.info("Deleted %d records of %s that were over %d days old", count, repository.name, days)
-    async with bot.db.session() as session:
-        if days := bot.config.audit_retention_days:
-            await session.execute(delete(AuditRow).where(AuditRow.at < now - days * _DAY))
-        await bot.db.set_note(session, _PRUNED, now)
+    if days := bot.config.audit_retention_days:
+        await shared.forget_audit(bot.db, now - days * _DAY)
+    await bot.db.set_note(_PRUNED, now)

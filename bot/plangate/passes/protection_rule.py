@@ -1,77 +1,70 @@
-"""The deployment protection rule. It only stops a job sooner: the claim is what enforces approval."""
+"""One pass over a run that asks the deployment protection rule."""
 
 import asyncio
 
 from plangate.github.client import GitHubError
 from plangate.github.models import Run
-from plangate.passes import jobs
-from plangate.passes.context import Visit
-from plangate.passes.releases import release_facts
+from plangate.passes import runs
+from plangate.passes.context import Context
+from plangate.policy import deployments
+from plangate.policy.approval import Refused
+from plangate.policy.records import AuditEntry, Job
 from plangate.review.checks import refusals
 from plangate.review.checks.runner_replies import RUN_NOT_LISTED
-from plangate.store.tables import JobRow, JobState, ReleaseRow
+from plangate.store.shared import find_job
 
 _COMMENT_CHARACTERS = 1024
 _PAUSES_FOR_A_NEW_RUN = (1, 4, 10)
 
 
-async def answer(visit: Visit) -> None:
-    run_id, _, environment = visit.subject.key.partition("/")
-    run = await visit.api.run(int(run_id))
+async def run(context: Context) -> None:
+    subject = context.subject
+    run_id, _, environment = subject.key.partition("/")
+    run = await context.api.run(int(run_id))
     for pause in _PAUSES_FOR_A_NEW_RUN:
         if run is None:
             await asyncio.sleep(pause)
-            run = await visit.api.run(int(run_id))
+            run = await context.api.run(int(run_id))
     if run is None or run.status == "completed":
         return
-    async with visit.records() as records:
-        job = await records.find(JobRow, jobs.job_id_in(run.display_title) or "")
-    if job and job.subject.repository == visit.subject.repository:
-        approve, why = await _own(visit, job, run, environment)
+    job = await find_job(context.bot.db, runs.job_id_in(run.display_title) or "")
+    if job and job.subject.repository == subject.repository:
+        ruling = await _own(context, job, run, environment)
     else:
-        approve, why = await _other(visit, environment)
-    if await visit.api.answer_rule(run.id, environment, approve, why[:_COMMENT_CHARACTERS]):
-        async with visit.records() as records:
-            event = "rule approve" if approve else "rule reject"
-            records.audit(visit.subject, event, None, run=run.id, environment=environment, reason=why)
+        survey = await context.repository.survey(await context.repository.tip())
+        ruling = deployments.other_run(context.snapshot, environment, survey.roots, survey.settings)
+    why = (
+        refusals.refused(ruling, job.environment)
+        if job and isinstance(ruling, Refused)
+        else refusals.RULINGS[ruling]
+    )
+    approve = ruling in deployments.APPROVING
+    if await context.api.answer_rule(run.id, environment, approve, why[:_COMMENT_CHARACTERS]):
+        details: dict[str, object] = {"run": run.id, "environment": environment, "reason": why}
+        event = "rule approve" if approve else "rule reject"
+        async with context.records() as records:
+            records.add(
+                AuditEntry(
+                    at=records.now,
+                    repository=subject.repository,
+                    subject=subject,
+                    event=event,
+                    actor=None,
+                    details=details,
+                )
+            )
 
 
-async def _own(visit: Visit, job: JobRow, run: Run, environment: str) -> tuple[bool, str]:
-    expected = job.state is JobState.OPEN and environment.lower() == (job.github_environment or "").lower()
-    if not expected or run.run_attempt != 1:
-        return False, refusals.RULE_OVER
-    run_id = await jobs.bind(visit, job)
-    if run_id is None and run.actor and run.actor.login == await visit.bot.app.login():
+async def _own(context: Context, job: Job, run: Run, environment: str) -> deployments.Ruling | Refused:
+    if (
+        await runs.bind(context, job) is None
+        and run.actor
+        and run.actor.login == await context.bot.app.login()
+    ):
         raise GitHubError(RUN_NOT_LISTED)
-    if run_id != run.id:
-        return False, refusals.RULE_OVER
-    if job.kind == "plan":
-        return True, refusals.RULE_PLAN
-    async with visit.records() as records:
-        release = await records.job_release(job)
-    if release is None or not release.stage.active:
-        return False, refusals.RULE_OVER
-    refused = release_facts.may_run(await release_facts.facts(visit, release), job)
-    if refused is None:
-        return True, refusals.RULE_APPROVED
-    async with visit.records() as records:
-        (await records.get(ReleaseRow, release.id)).refused = refused
-        records.marked.add(release.subject)
-    return False, refusals.refused(refused, release.environment)
-
-
-async def _other(visit: Visit, github_environment: str) -> tuple[bool, str]:
-    survey = await visit.survey(await visit.tip())
-    guarded = {
-        environment
-        for environment in (root.environment for root in survey.roots.values())
-        if github_environment.lower()
-        in (str(environment.plans_under).lower(), str(environment.applies_under).lower())
-    } or {survey.settings.environment(github_environment)}
-    if any(environment.other_workflows != "allow" for environment in guarded):
-        return False, refusals.RULE_OTHER
-    async with visit.records() as records:
-        releasing = {each.environment_name for each in await records.active_releases()}
-    if any(environment.name in releasing for environment in guarded):
-        return False, refusals.RULE_OTHER_BUSY
-    return True, refusals.RULE_OTHER_ALLOWED
+    owner = await context.turn_to(job.subject)
+    return await owner.decide(
+        lambda snapshot, lookups: deployments.own_run(
+            snapshot, snapshot.jobs.get(job.id), run.id, run.run_attempt, environment, lookups
+        )
+    )

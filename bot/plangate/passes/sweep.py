@@ -3,24 +3,23 @@
 import logging
 
 import msgspec
-from sqlalchemy import delete, select, update
 
 from plangate.github import deliveries
 from plangate.github.client import GitHubError
-from plangate.passes import housekeeping
-from plangate.passes.context import Bot
-from plangate.passes.events import Arrival, Event
+from plangate.passes import events, housekeeping
+from plangate.passes.bot import Bot
+from plangate.policy.subject import SWEEP, Kind, Subject
+from plangate.store import shared
 from plangate.store.database import Database
-from plangate.store.notes import NoteRow
-from plangate.store.subject import SWEEP, Kind, Subject
-from plangate.store.tables import DeliveryRow, RepositoryRow
+from plangate.store.inbox import receiving
+from plangate.store.queue import Queue
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 300
 # Enterprise Server can deliver again for seven days.
 DELIVERY_MEMORY_SECONDS = 8 * 24 * 3600
-# These leave no other trace on GitHub. All that the rest say, a repository's pass reads there.
+# Only these events leave no other trace on GitHub. A repository's pass finds what the others said.
 _FLEETING = {
     ("check_run", "requested_action"),
     ("check_run", "rerequested"),
@@ -34,36 +33,30 @@ _OVERLAP_SECONDS = 120
 
 
 async def sweep(bot: Bot) -> float:
-    """Between full ones it only lists the repositories, as when the App is installed or one is refused."""
+    """Between full sweeps it only lists the repositories, as when the App is installed or one is refused."""
     places, complete = await _list_repositories(bot)
-    async with bot.db.session() as session:
-        last = await session.get(NoteRow, _SWEPT_AT)
     now = bot.db.now()
-    if not (last and 0 < (wait := float(last.value) + SWEEP_SECONDS - now) <= SWEEP_SECONDS):
+    if not 0 < (wait := float(await bot.db.note(_SWEPT_AT) or 0) + SWEEP_SECONDS - now) <= SWEEP_SECONDS:
         await bot.queue.mark_due(*(Subject(id, Kind.REPOSITORY) for id in places))
         try:
             await _recover_deliveries(bot)
         except GitHubError as error:
             log.warning("Could not look for failed deliveries: %s", error)
         await housekeeping.tidy(bot)
-        async with bot.db.session() as session:
-            await bot.db.set_note(session, _SWEPT_AT, now)
+        await bot.db.set_note(_SWEPT_AT, now)
         wait = SWEEP_SECONDS
     return wait if complete else min(wait, SWEEP_SECONDS / 5)
 
 
-async def ask_for_full(db: Database) -> None:
-    async with db.session() as session:
-        await session.execute(delete(NoteRow).filter_by(name=_SWEPT_AT))
-        await db.mark_due(session, [SWEEP], urgent=True)
+async def ask_for_full(queue: Queue, db: Database) -> None:
+    await db.set_note(_SWEPT_AT, 0)
+    await queue.mark_due(SWEEP, urgent=True)
 
 
 async def _list_repositories(bot: Bot) -> tuple[set[int], bool]:
     """Gives their ids, and whether every installation answered. One that does not keeps its repositories."""
-    async with bot.db.session() as session:
-        # Read before the listing, so that one installed meanwhile is not taken for removed.
-        query = select(RepositoryRow.id, RepositoryRow.installation)
-        known = {row.id: row.installation for row in await session.execute(query) if row.installation}
+    # These are read before the listing, so that one installed meanwhile is not taken for removed.
+    known = await shared.known_repositories(bot.db)
     places: dict[int, tuple[str, int]] = {}
     silent = set()
     for installation in await bot.app.installations():
@@ -74,43 +67,34 @@ async def _list_repositories(bot: Bot) -> tuple[set[int], bool]:
         except GitHubError as error:
             log.warning("Could not list the repositories of installation %d: %s", installation, error)
             silent.add(installation)
-    async with bot.db.session() as session:
-        news = await bot.db.know_repositories(session, places)
-        for id in sorted(known.keys() - places.keys()):
-            if known[id] not in silent:
-                unmoved = update(RepositoryRow).filter_by(id=id, installation=known[id])
-                await session.execute(unmoved.values(installation=None))
-    await bot.queue.mark_due(*news, urgent=True)
+    async with receiving(bot.db) as inbox:
+        await inbox.know_repositories(places)
+        for each in sorted(known, key=lambda each: each.id):
+            if each.installation and each.id not in places and each.installation not in silent:
+                await inbox.forget_installation(each.id, each.installation)
     return set(places), not silent
 
 
 async def _recover_deliveries(bot: Bot) -> None:
     """They are fetched, not sent again, which works even while no webhook can get through."""
-    now = bot.db.now()
-    async with bot.db.session() as session:
-        await session.execute(
-            delete(DeliveryRow).where(DeliveryRow.received_at < now - DELIVERY_MEMORY_SECONDS)
-        )
-        read_at = await session.get(NoteRow, _READ_AT)
-        if read_at is None:
-            # What failed before has been pressed again or given up on.
-            await bot.db.set_note(session, _READ_AT, now)
-            return
-    listing = deliveries.attempts_since(bot.app, float(read_at.value) - _OVERLAP_SECONDS)
+    now, read_at = bot.db.now(), await bot.db.note(_READ_AT)
+    await shared.forget_deliveries(bot.db, now - DELIVERY_MEMORY_SECONDS)
+    if read_at is None:
+        # Whatever failed before the first sweep has been pressed again or given up on.
+        return await bot.db.set_note(_READ_AT, now)
+    listing = deliveries.attempts_since(bot.app, float(read_at) - _OVERLAP_SECONDS)
     failed = [each async for each in listing if each.failed and (each.event, each.action) in _FLEETING]
     for attempt in reversed(failed):
-        async with bot.db.session() as session:
-            if await session.get(DeliveryRow, attempt.guid):
-                continue
+        if await shared.was_delivered(bot.db, attempt.guid):
+            continue
         try:
-            event = msgspec.convert(await deliveries.payload(bot.app, attempt), Event)
+            event = msgspec.convert(await deliveries.payload(bot.app, attempt), events.Event)
         except (msgspec.ValidationError, GitHubError) as error:
             if isinstance(error, GitHubError) and not error.refused:
                 # The next sweep goes back to it.
                 now = min(now, attempt.delivered_at.timestamp())
             log.warning("Could not read the failed delivery %s: %s", attempt.guid, error)
             continue
-        await bot.inbox.add(Arrival(attempt.guid, attempt.event, event))
+        await events.store(bot.db, attempt.guid, attempt.event, event)
         log.info("Recovered the failed delivery %s (%s)", attempt.guid, attempt.event)
-    async with bot.db.session() as session:
-        await bot.db.set_note(session, _READ_AT, now)
+    return await bot.db.set_note(_READ_AT, now)

@@ -1,1 +1,1 @@
-"""Facts to verdicts: the gate, releases, and who may do what."""
+"""Every rule. These functions decide from a snapshot of the records, and do no I/O."""

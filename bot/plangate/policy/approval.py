@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from plangate.config.rules import Environment
 from plangate.policy.access import Act, Denial, Person, Protection, authorise
+from plangate.policy.objections import Unmet
 
 
 class Objection(StrEnum):
@@ -24,7 +25,7 @@ class Objection(StrEnum):
 class Refused(Struct, frozen=True):
     objection: Objection
     denial: Denial | None = None
-    reasons: tuple[str, ...] = ()
+    unmet: tuple[Unmet, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from plangate.policy.gate import APPLIABLE, Block, Verdict
+from plangate.policy.objections import Shortfall, Unmet
+from plangate.policy.order import goes_first
 from plangate.policy.plan import Plan
-from plangate.policy.release import goes_first
 from plangate.source.root import Root
 
 
@@ -18,27 +18,6 @@ class Readiness:
     lacks_reviews: bool
     # The required checks, besides the gate, that have not passed.
     unpassed: tuple[str, ...]
-
-
-class Want(Enum):
-    NOT_BEFORE_MERGE = auto()
-    NOTHING_TO_APPLY = auto()
-    NOT_SHOWN = auto()
-    TOO_OLD = auto()
-    BLOCKED = auto()
-    UNDER_WAY = auto()
-    DRAFT = auto()
-    REVIEWS = auto()
-    CHECKS = auto()
-    LATER_WAVE = auto()
-    MOCKED = auto()
-
-
-@dataclass(frozen=True)
-class Unmet:
-    want: Want
-    # Of roots, or of checks.
-    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,7 +39,7 @@ def choose(
     eligible = [facts for facts in verdict.roots if facts.root.environment.apply == "before_merge"]
     chosen = [facts for facts in eligible if facts.root.name in asked]
     if not chosen:
-        return Choice((), (Unmet(Want.NOT_BEFORE_MERGE),))
+        return Choice((), (Unmet(Shortfall.NOT_BEFORE_MERGE),))
     plans = [facts.plan for facts in chosen if facts.plan and (facts.plan.has_changes or facts.plan.mocked)]
     in_the_way = [
         each
@@ -70,15 +49,15 @@ def choose(
         and (each.root is None or each.root.name in asked or each.block is Block.LOCKED)
     ]
     checks = [
-        (Want.NOT_SHOWN, [plan.root.name for plan in plans if asked[plan.root.name] != plan.id]),
-        (Want.TOO_OLD, [plan.root.name for plan in plans if now > plan.expires_at]),
-        (Want.BLOCKED, [each.root.name if each.root else "the pull request" for each in in_the_way]),
-        (Want.CHECKS, readiness.unpassed),
+        (Shortfall.NOT_SHOWN, [plan.root.name for plan in plans if asked[plan.root.name] != plan.id]),
+        (Shortfall.TOO_OLD, [plan.root.name for plan in plans if now > plan.expires_at]),
+        (Shortfall.BLOCKED, [each.root.name if each.root else "the pull request" for each in in_the_way]),
+        (Shortfall.CHECKS, readiness.unpassed),
     ]
-    unmet = [Unmet(want, tuple(names)) for want, names in checks if names]
-    unmet += [Unmet(Want.DRAFT)] * readiness.draft + [Unmet(Want.REVIEWS)] * readiness.lacks_reviews
+    unmet = [Unmet(shortfall, tuple(names)) for shortfall, names in checks if names]
+    unmet += [Unmet(Shortfall.DRAFT)] * readiness.draft + [Unmet(Shortfall.REVIEWS)] * readiness.lacks_reviews
     if not plans and not in_the_way:
-        unmet = [Unmet(Want.NOTHING_TO_APPLY)]
+        unmet = [Unmet(Shortfall.NOTHING_TO_APPLY)]
     return Choice((), tuple(unmet)) if unmet else _first_wave(verdict, plans, roots)
 
 
@@ -92,8 +71,8 @@ def _first_wave(verdict: Verdict, plans: Sequence[Plan], roots: Mapping[str, Roo
         plan.root.name for plan in plans if goes_first(now[plan.root.name], roots, pending, environments)
     ]
     mocked = [plan.root.name for plan in plans if plan.mocked and plan.root.name not in later]
-    left = {Want.LATER_WAVE: later, Want.MOCKED: mocked}
+    left = {Shortfall.LATER_WAVE: later, Shortfall.MOCKED: mocked}
     return Choice(
         tuple(plan for plan in plans if not plan.mocked and plan.root.name not in later),
-        tuple(Unmet(want, tuple(names)) for want, names in left.items() if names),
+        tuple(Unmet(shortfall, tuple(names)) for shortfall, names in left.items() if names),
     )

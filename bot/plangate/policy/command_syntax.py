@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from plangate.policy.commands import Command, MergeMethod, Mistake, Slip, Verb
+from plangate.policy.commands import Command, MergeMethod, Mistake, MistakeKind, Verb
 
 _LONGEST_LINE = 4000
 _LONGEST_REASON = 500
@@ -53,10 +53,10 @@ _WAIVE_FLAG = re.compile(
 _ADDRESS = re.compile(r"""[^\W\d][\w-]*(?:\.[^\W\d][\w-]*|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+""")
 
 
-class _Slipped(Exception):
-    def __init__(self, slip: Slip, word: str = "", known: tuple[str, ...] | list[str] = ()) -> None:
+class _Mistaken(Exception):
+    def __init__(self, kind: MistakeKind, word: str = "", known: tuple[str, ...] | list[str] = ()) -> None:
         nearest = difflib.get_close_matches(word[:40].lower(), known, n=1, cutoff=0.7)
-        self.mistake = Mistake(slip, word[:100], nearest[0] if nearest else None)
+        self.mistake = Mistake(kind, word[:100], nearest[0] if nearest else None)
 
 
 def read_command(body: str) -> Command | None:
@@ -81,16 +81,16 @@ def read_command(body: str) -> Command | None:
             return _without_verb(trigger, word, prose=bool(rest or more))
         if verb is Verb.OVERRIDE:
             if not (reason := _reason(rest, more)):
-                raise _Slipped(Slip.NO_REASON)
+                raise _Mistaken(MistakeKind.NO_REASON)
             return Command(verb, trigger, reason=reason[:_LONGEST_REASON])
         if word == Verb.WAIVE and len(rest) <= _LONGEST_LINE:
             return _waiver(trigger, rest, more)
         if more or len(rest) > _LONGEST_LINE:
             # A selector on the next line would otherwise be lost, and the command would take every root.
-            raise _Slipped(Slip.NOT_ALONE)
+            raise _Mistaken(MistakeKind.NOT_ALONE)
         return _with_flags(verb, trigger, _words(rest.translate(_QUOTES)))
-    except _Slipped as slipped:
-        return Command(Verb.HELP, trigger, mistake=slipped.mistake)
+    except _Mistaken as mistaken:
+        return Command(Verb.HELP, trigger, mistake=mistaken.mistake)
 
 
 def _own_lines(body: str) -> Iterator[str]:
@@ -111,10 +111,10 @@ def _own_lines(body: str) -> Iterator[str]:
 def _without_verb(trigger: str, word: str, prose: bool) -> Command | None:
     if word.lstrip(_DASHES) in ("", "h", "help") and not prose:
         return Command(Verb.HELP, trigger)
-    slipped = _Slipped(Slip.UNKNOWN_COMMAND, word, list(_VERBS))
-    if prose and not slipped.mistake.nearest:
+    mistaken = _Mistaken(MistakeKind.UNKNOWN_COMMAND, word, list(_VERBS))
+    if prose and not mistaken.mistake.nearest:
         return None
-    raise slipped
+    raise mistaken
 
 
 def _reason(rest: str, more: list[str]) -> str:
@@ -128,7 +128,7 @@ def _waiver(trigger: str, rest: str, more: list[str]) -> Command:
     reason = _reason(rest[len(flags) :], more)
     if late := _WAIVE_FLAG.search(reason):
         # Taken for prose, it would leave the command with every root.
-        raise _Slipped(Slip.FLAG_IN_REASON, late[0])
+        raise _Mistaken(MistakeKind.FLAG_IN_REASON, late[0])
     command = _with_flags(Verb.WAIVE, trigger, _words(flags))
     return replace(command, reason=reason.lstrip(f"{_DASHES} ")[:_LONGEST_REASON])
 
@@ -139,7 +139,7 @@ def _words(text: str) -> list[str]:
     while position < len(text):
         piece = _PIECE.match(text, position)
         if piece is None:
-            raise _Slipped(Slip.OPEN_QUOTE)
+            raise _Mistaken(MistakeKind.OPEN_QUOTE)
         position = piece.end()
         if piece[1]:
             words.append(None)
@@ -156,7 +156,7 @@ def _with_flags(verb: Verb, trigger: str, words: list[str]) -> Command:
         word = words.pop(0)
         if not word.startswith(tuple(_DASHES)):
             if verb not in (Verb.IMPORT, Verb.STATE_RM):
-                raise _Slipped(Slip.STRAY_WORD, word)
+                raise _Mistaken(MistakeKind.STRAY_WORD, word)
             values["arguments"] = (*values.get("arguments", ()), word)
             continue
         name, equals, value = word.lstrip(_DASHES).partition("=")
@@ -166,10 +166,10 @@ def _with_flags(verb: Verb, trigger: str, words: list[str]) -> Command:
         elif name in ("h", "help"):
             return Command(Verb.HELP, trigger)
         elif name not in known:
-            raise _Slipped(Slip.UNKNOWN_FLAG, word, [f"--{each}" for each in known if len(each) > 1])
+            raise _Mistaken(MistakeKind.UNKNOWN_FLAG, word, [f"--{each}" for each in known if len(each) > 1])
         elif name in _SWITCHES:
             if equals:
-                raise _Slipped(Slip.BAD_VALUE, word)
+                raise _Mistaken(MistakeKind.BAD_VALUE, word)
             values |= _SWITCHES[name]
         else:
             value = value if equals or not words else words.pop(0)
@@ -179,10 +179,10 @@ def _with_flags(verb: Verb, trigger: str, words: list[str]) -> Command:
 
 def _set(values: dict[str, Any], name: str, value: str, flag: str) -> None:
     if not value.strip() or value.startswith(tuple(_DASHES)):
-        raise _Slipped(Slip.BAD_VALUE, flag)
+        raise _Mistaken(MistakeKind.BAD_VALUE, flag)
     if name == "auto-merge-method":
         if value.lower() not in get_args(MergeMethod):
-            raise _Slipped(Slip.BAD_VALUE, flag)
+            raise _Mistaken(MistakeKind.BAD_VALUE, flag)
         values["merge_method"] = value.lower()
     else:
         field = "policy_sets" if name == "policy-set" else _SELECTORS[name]
@@ -200,5 +200,5 @@ def _arguments(words: list[str]) -> Iterator[str]:
             continue
         address = address if equals or not words else words.pop(0)
         if name not in ("target", "replace") or not (address.isprintable() and _ADDRESS.fullmatch(address)):
-            raise _Slipped(Slip.BAD_ARGUMENT, word)
+            raise _Mistaken(MistakeKind.BAD_ARGUMENT, word)
         yield f"-{name}={address}"

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from posixpath import basename
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from plangate.policy.plan import Plan
 from plangate.source.root import Root
@@ -33,7 +33,7 @@ class Verb(StrEnum):
     STATE_RM = "state rm"
 
 
-class Slip(StrEnum):
+class MistakeKind(StrEnum):
     UNKNOWN_COMMAND = "unknown_command"
     UNKNOWN_FLAG = "unknown_flag"
     BAD_VALUE = "bad_value"
@@ -46,7 +46,8 @@ class Slip(StrEnum):
 
 
 class Mistake(Struct, frozen=True, omit_defaults=True):
-    slip: Slip
+    # Stored requests have it under this key.
+    kind: MistakeKind = field(name="slip")
     word: str = ""
     nearest: str | None = None
 

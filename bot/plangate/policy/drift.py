@@ -8,7 +8,8 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from plangate.policy.plan import Plan, Standing, is_overtaken
+from plangate.policy.plan import Plan, is_overtaken
+from plangate.policy.standing import Standing
 from plangate.source.root import Root
 from plangate.terraform.report import Action, Change, Report
 from plangate.terraform.values import Fields, Unknown, children
@@ -92,8 +93,6 @@ class IssueRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class RootState:
     root: Root
     standing: Standing
-    # When a release last found or made it equal to a commit.
-    settled_at: float = 0
     releasing: bool = False
     # A release will take it without anyone's asking.
     queued: bool = False
@@ -108,8 +107,11 @@ class RootState:
     def idle(self) -> bool:
         return not (self.obstacle or self.queued)
 
+    def settled_after(self, time: float) -> bool:
+        return (self.standing.settled_at or 0) > time
+
     def has_moved(self, finding: Finding) -> bool:
-        return self.standing.epoch != finding.epoch or self.settled_at > finding.at
+        return self.standing.epoch != finding.epoch or self.settled_after(finding.at)
 
 
 @dataclass(frozen=True)
@@ -138,7 +140,7 @@ def split(report: Report) -> Split:
 
 def judge(plan: Plan, state: RootState, previous: Finding | None) -> Finding:
     report = plan.report
-    if report is None or is_overtaken(plan, state.standing) or state.settled_at > plan.created_at:
+    if report is None or is_overtaken(plan, state.standing) or state.settled_after(plan.created_at):
         return skip(Gap.OVERTAKEN, state, previous)
     unknown = Finding(
         verdict=Verdict.UNKNOWN,

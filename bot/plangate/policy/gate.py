@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Literal
 
 from plangate.policy.offer import Shown
-from plangate.policy.plan import Plan, Standing, Waiver, needing_acknowledgement, protected
+from plangate.policy.plan import Plan, Waiver, needing_acknowledgement, protected
 from plangate.source.root import Root, Selected
 from plangate.terraform.report import Action, Change, Diagnostic, Report
 
@@ -64,8 +64,10 @@ class Obstacle:
 @dataclass(frozen=True, kw_only=True)
 class RootFacts:
     selected: Selected
-    standing: Standing = field(default_factory=Standing)
-    # Only a current one.
+    # The other pull request whose lock is in the way.
+    locked_by: int | None = None
+    being_applied: bool = False
+    # A plan that is not current is left out.
     plan: Plan | None = None
     # It needs no plan: it is applied, or in a merge queue, its pull request passed with these inputs.
     settled: bool = False
@@ -193,11 +195,11 @@ def _verdict(obstacles: Sequence[Obstacle], roots: Sequence[RootFacts], override
 
 def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
     root, plan = facts.root, facts.plan
-    if facts.standing.locked_by is not None:
-        yield Obstacle(Block.LOCKED, root, details=(str(facts.standing.locked_by),))
+    if facts.locked_by is not None:
+        yield Obstacle(Block.LOCKED, root, details=(str(facts.locked_by),))
     elif facts.selected.deleted or facts.settled:
         pass
-    elif facts.standing.applying:
+    elif facts.being_applied:
         yield Obstacle(Block.BEING_APPLIED, root)
     elif plan is None:
         yield Obstacle(facts.hindrance or Block.PLANNING, root)

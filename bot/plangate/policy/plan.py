@@ -1,15 +1,19 @@
 """One root's plan, from the request for it to its apply."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from msgspec import Struct
 
+from plangate.policy.standing import Standing
+from plangate.policy.subject import Subject
+from plangate.protocol.messages import Bundle, Finished
 from plangate.source.root import Root
 from plangate.terraform.addresses import matches, may_match
-from plangate.terraform.report import Change, Outcome, Report, Violation
+from plangate.terraform.report import Change, Diagnostic, Outcome, Report, Violation
 
 
 class PlanState(StrEnum):
@@ -40,18 +44,43 @@ class Waiver(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pull: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+def new_id() -> str:
+    return secrets.token_hex(10)
+
+
+@dataclass(kw_only=True, eq=False)
 class Plan:
-    id: str
+    id: str = field(default_factory=new_id)
+    repository: int
+    subject: Subject
+    job: str
+    release: str | None = None
     root: Root
     # What a comment added to the plan command.
     arguments: tuple[str, ...] = ()
-    created_at: float = 0
     # The root's epoch when the plan was asked for.
-    epoch: int = 0
+    epoch: int
+    # The last commit that it was found to be current for.
+    head: str
+    created_at: float
+    # False once it is superseded, or its pull request or release has ended.
+    live: bool = True
     state: PlanState = PlanState.PENDING
     report: Report | None = None
+    # A bundle without its key is a leftover, for the next apply job to delete. The key is sealed.
+    bundle: Bundle | None = None
+    bundle_key: bytes | None = None
+    nonce: str | None = None
+    result: Finished | None = None
     waiver: Waiver | None = None
+
+    def retire(self) -> None:
+        self.live, self.bundle_key = False, None
+
+    def fail(self, reason: str) -> None:
+        """For a plan of which no runner gave a usable report."""
+        error = Diagnostic(severity="error", stage="setup", summary=reason)
+        self.report, self.state = Report(outcome=Outcome.FAILED, diagnostics=(error,)), PlanState.REPORTED
 
     @property
     def failed(self) -> bool:
@@ -109,6 +138,11 @@ class Plan:
         return bool(self.denials) and self.waiver is None
 
     @property
+    def needs_waiver(self) -> bool:
+        """A denial of a plan without changes has no apply to hold."""
+        return self.denied and self.has_changes
+
+    @property
     def waivable(self) -> str:
         """The digest of its fingerprint and its denials."""
         denials = sorted(f"{denial.namespace} {denial.digest}" for denial in self.denials)
@@ -116,7 +150,7 @@ class Plan:
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
     def inherits(self, waivers: Iterable[Waiver]) -> Waiver | None:
-        """Of those on the final plans of its root's pull requests, one for the same changes and denials."""
+        """Finds a waiver that was given for the same changes and the same denials."""
         wanted = self.waivable if self.denials else None
         return next((waiver for waiver in waivers if waiver.covers == wanted), None)
 
@@ -125,32 +159,7 @@ class Plan:
         return tuple(each for each in found or () if each.level == level)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Standing:
-    """What is known of a root's real state."""
-
-    # The inputs last applied. None is unknown, and differs from everything.
-    inputs: str | None = None
-    # Counts up with each claim.
-    epoch: int = 0
-    # From a release's first claim to its end, for all its roots: a plan made then could see half an apply.
-    applying: bool = False
-    # To be released even with unchanged inputs.
-    wanted: bool = False
-    # Locked by the pull request that asks, or by another.
-    held: bool = False
-    locked_by: int | None = None
-
-    @property
-    def busy(self) -> bool:
-        return self.applying or self.locked_by is not None
-
-    def is_applied(self, root: Root) -> bool:
-        """By the pull request that asks, as it is now."""
-        return self.held and self.inputs == root.inputs and not (self.applying or self.wanted)
-
-
-def is_current(plan: Plan, root: Root, standing: Standing) -> bool:
+def is_current(plan: Plan, root: Root, standing: Standing, own_pulls: Collection[int] = ()) -> bool:
     return (
         plan.root.inputs == root.inputs
         and plan.root.policy_digest == root.policy_digest
@@ -159,7 +168,7 @@ def is_current(plan: Plan, root: Root, standing: Standing) -> bool:
         and (
             plan.root.environment.apply == root.environment.apply or root.environment.apply != "before_merge"
         )
-        and not is_overtaken(plan, standing)
+        and not is_overtaken(plan, standing, own_pulls)
     )
 
 
@@ -168,8 +177,8 @@ def passed_with(root: Root) -> str:
     return f"{root.inputs} {root.policy_digest}" if root.policy_digest else root.inputs
 
 
-def is_overtaken(plan: Plan, standing: Standing) -> bool:
-    return plan.epoch != standing.epoch or standing.busy
+def is_overtaken(plan: Plan, standing: Standing, own_pulls: Collection[int] = ()) -> bool:
+    return plan.epoch != standing.epoch or standing.is_busy(own_pulls)
 
 
 def protected(root: Root, changes: tuple[Change, ...]) -> Iterator[Change]:
@@ -192,5 +201,5 @@ def _is_allowed(root: Root, change: Change) -> bool:
 
 
 def _addresses(change: Change) -> set[str]:
-    """The old one too, or a `moved` block would take a resource out of a rule, or into an exemption."""
+    """The old address counts too, so that a `moved` block cannot take a resource out of a rule."""
     return {change.address, change.previous_address or change.address}

@@ -20,7 +20,7 @@ from msgspec import Struct
 from plangate.config.rules import RunOptions, Terragrunt
 from plangate.terraform.report import Diagnostic, Report, Tool
 
-VERSION = 1
+VERSION = 2
 VERSION_HEADER = "Plangate-Protocol"
 
 

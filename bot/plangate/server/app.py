@@ -12,12 +12,14 @@ from aiohttp import web
 
 from plangate.passes.workers import Workers
 from plangate.server import metrics, storage
-from plangate.server.config import ConfigError, Variables
+from plangate.server.config import Variables
+from plangate.server.middleware import observe
 from plangate.server.service import Service
 from plangate.source.git.command import GitError, require_git
-from plangate.store import backup, resealing
+from plangate.store import backups, resealing
 from plangate.store.database import Database
 from plangate.web import routes
+from plangate.web.site import ConfigError
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +55,7 @@ async def serving(
             await _prepare(service)
             code = None if await service.bot() else await service.registration.code()
 
-        address = await _listen(stack, routes.application(service), host, port, "--port")
+        address = await _listen(stack, routes.application(service.site, observe), host, port, "--port")
         if config.metrics_address:
             await _listen(stack, metrics.application(db), *config.metrics_address, "PLANGATE_METRICS_ADDRESS")
         if code:
@@ -76,7 +78,7 @@ async def _prepare(service: Service) -> None:
     await resealing.open_all(service.db, service.sealer)
     if service.db.is_sqlite:
         await service.queue.break_leases()
-    if await backup.recover(service.db):
+    if await backups.recover(service.db):
         log.warning("This database was restored. Its plans are void, and every root will be planned again")
 
 

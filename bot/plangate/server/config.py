@@ -13,32 +13,13 @@ from sqlalchemy import URL as DatabaseUrl
 from yarl import URL
 
 from plangate.github.client import Host, signing_key
+from plangate.passes.bot import Config
 from plangate.store.database import StoreError, parse_url
 from plangate.store.registration import Credentials
+from plangate.web.site import GITHUB_COM, ConfigError, read_address
 
-GITHUB_COM = "https://github.com"
 _RETENTION_DAYS = 90
 _SHORTEST_SECRET = 16
-
-
-class ConfigError(Exception):
-    pass
-
-
-@dataclass(frozen=True, kw_only=True)
-class Config:
-    """What a bot runs with, once it has an App."""
-
-    app_id: int
-    private_key: str = field(repr=False)
-    webhook_secret: str = field(repr=False)
-    other_webhook_secret: str | None = field(repr=False)
-    public_url: str
-    github: Host
-    data_dir: Path
-    retention_days: int | None
-    audit_retention_days: int | None
-    slack_webhook_url: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,22 +130,8 @@ def read_secret_keys(environ: Mapping[str, str]) -> tuple[str, ...]:
     if len(key) < _SHORTEST_SECRET:
         raise ConfigError("The secret key is too short. Make one with: openssl rand -base64 32")
     others = env.get("PLANGATE_OTHER_SECRET_KEYS", "")
-    # Whole as well, for a single key that has a comma in it.
+    # The whole value is tried too, in case it is a single key with a comma in it.
     return tuple(dict.fromkeys(filter(None, [key, others, *map(str.strip, others.split(","))])))
-
-
-def read_address(value: str, name: str) -> str:
-    value = value.strip().rstrip("/")
-    try:
-        url = URL(value)
-    except ValueError:
-        url = URL()
-    if url.user or url.password:
-        raise ConfigError(f"{name} must have no user or password in it.")
-    if url.scheme not in ("http", "https") or not url.host or set(value) & set("?# \t\r\n"):
-        raise ConfigError(f"{name} must be a full address that starts with https://, not {value!r}.")
-    # People often paste the API's address for the site's.
-    return value.removesuffix("/api/v3").replace("//api.github.com", "//github.com")
 
 
 def _cleaned(environ: Mapping[str, str]) -> dict[str, str]:
@@ -213,7 +180,7 @@ def _private_key(path: Path) -> str:
         if isinstance(signing_key(pem), RSAPrivateKey):
             return pem
     except OSError as error:
-        # Without the value, which may be the key itself.
+        # The value is left out, because it may be the key itself.
         raise ConfigError(
             f"Cannot read PLANGATE_PRIVATE_KEY_FILE: {error.strerror}. It must be a path."
         ) from None

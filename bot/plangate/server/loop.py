@@ -8,24 +8,22 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from plangate.github.client import GitHubError
-from plangate.passes import kinds_of_pass
-from plangate.passes.context import Bot, Gone, Vanished
+from plangate.passes import running
+from plangate.passes.bot import Bot
+from plangate.passes.repository import Gone, Vanished
 from plangate.passes.workers import Overrun
+from plangate.review.credentials import redact
 from plangate.server import logs, metrics
 from plangate.source.git.command import GitError
-from plangate.store.lease import LEASE_SECONDS, Lease, LeaseLost
+from plangate.store.lease import LEASE_SECONDS, PARKED, Lease, LeaseLost
 from plangate.store.outage import outage
-from plangate.store.queue import PARKED
-from plangate.store.subject import Kind
+from plangate.store.queue import MOST_PER_REPOSITORY
 
 log = logging.getLogger(__name__)
 
 MOST_PASSES = 16
-# For timers, and for work that another replica marked.
+# The loop looks this often for timers, and for work that another replica marked.
 POLL_SECONDS = 1
-FAILURES_BEFORE_TELLING = 3
-# Two minutes' worth, since a failed gate throws an entry out of the merge queue for good.
-_FAILURES_BEFORE_DEQUEUING = 8
 LONGEST_BACKOFF_SECONDS = 300
 _MOST_DOUBLINGS = 16
 
@@ -74,8 +72,10 @@ class Loop:
                 await asyncio.wait_for(stirred.wait(), POLL_SECONDS)
 
     def _done(self, task: asyncio.Task[None]) -> None:
+        # With this many passes running, other work may have been waiting for room.
+        if len(self._passes) >= MOST_PER_REPOSITORY:
+            self._bot.db.stirred.set()
         del self._passes[task]
-        self._bot.db.stirred.set()
         if not task.cancelled() and (error := task.exception()):
             _complain("Could not keep a lease", error)
 
@@ -106,7 +106,7 @@ class Loop:
 async def _attempt(bot: Bot, lease: Lease) -> tuple[float | None, str | None]:
     """Gives when to look again, and the error if there was one."""
     try:
-        return await kinds_of_pass.run(bot, lease.subject), None
+        return await running.run(bot, lease.subject), None
     except LeaseLost:
         raise
     except Gone as gone:
@@ -116,20 +116,18 @@ async def _attempt(bot: Bot, lease: Lease) -> tuple[float | None, str | None]:
     except Exception as error:
         if isinstance(error, GitHubError | GitError | Overrun):
             log.warning("The pass over %s failed: %s", lease.subject, error)
-            cause = logs.redact(str(error))
+            cause = redact(str(error))
         else:
             _complain(f"The pass over {lease.subject} failed", error)
             # The text of such an error could hold anything, so only the log gets it.
             what = "The bot's database or disk failed" if outage(error) else "An internal error"
             cause = f"{what} ({type(error).__name__}); see the bot's log."
-        # A try that overruns takes minutes.
+        # A try that overruns takes minutes, so it is told at once and gets the longest backoff.
         failures = _MOST_DOUBLINGS if isinstance(error, Overrun) else min(lease.failures, _MOST_DOUBLINGS)
-        in_queue = lease.subject.kind is Kind.GROUP
-        if failures + 1 >= (_FAILURES_BEFORE_DEQUEUING if in_queue else FAILURES_BEFORE_TELLING):
-            try:
-                await kinds_of_pass.give_up(bot, lease.subject, cause)
-            except Exception as silence:
-                log.warning("Could not say so on %s: %s", lease.subject, silence)
+        try:
+            await running.report_failures(bot, lease.subject, failures + 1, cause)
+        except Exception as silence:
+            log.warning("Could not say so on %s: %s", lease.subject, silence)
         limited = error.retry_after if isinstance(error, GitHubError) else None
         return max(limited or 0, min(2.0**failures, LONGEST_BACKOFF_SECONDS)), cause
 

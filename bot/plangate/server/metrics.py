@@ -1,17 +1,15 @@
 """Prometheus metrics. No label names a repository, and none takes its value from a stranger."""
 
 from collections import Counter as Tally
-from functools import cache
 
 import aiohttp
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, Counter, Gauge, Histogram, generate_latest
-from sqlalchemy import func, select
 
-from plangate.policy.release import Stage
+from plangate.policy.stages import Stage
 from plangate.store import overview
 from plangate.store.database import Database
-from plangate.store.tables import WorkRow
+from plangate.store.queue import Queue
 
 REQUESTS = Counter("plangate_http_requests", "Requests answered.", ["route", "status"])
 REQUEST_SECONDS = Histogram("plangate_http_request_seconds", "Time to answer a request.", ["route"])
@@ -25,18 +23,6 @@ _WAIT = Gauge("plangate_work_wait_seconds", "How long the first of them has wait
 _STUCK = Gauge("plangate_work_stuck", "Subjects whose last pass failed, or that are overdue.")
 _RELEASES = Gauge("plangate_releases", "Active and held releases.", ["stage"])
 _LOCKS = Gauge("plangate_locks", "Roots that a pull request has locked.")
-
-
-def answered(route: str, status: int, seconds: float) -> None:
-    requests, times = _series(route, status)
-    requests.inc()
-    times.observe(seconds)
-
-
-@cache
-def _series(route: str, status: int) -> tuple[Counter, Histogram]:
-    """Finding them by their labels takes longer than counting does."""
-    return REQUESTS.labels(route, status), REQUEST_SECONDS.labels(route)
 
 
 def github_tracing() -> aiohttp.TraceConfig:
@@ -63,15 +49,10 @@ def application(db: Database) -> web.Application:
 
 
 async def _measure(db: Database) -> None:
-    now = db.now()
-    waiting = WorkRow.due_at <= now, WorkRow.leased_until <= now
-    async with db.session() as session:
-        due, first = (
-            await session.execute(select(func.count(), func.min(WorkRow.due_at)).where(*waiting))
-        ).one()
+    due, wait = await Queue(db).backlog()
     status = await overview.status(db)
     _DUE.set(due)
-    _WAIT.set(now - (first or now))
+    _WAIT.set(wait)
     _STUCK.set(len(status.stuck))
     _LOCKS.set(len(status.locks))
     stages = Tally(release.stage for release in status.releases)

@@ -4,22 +4,21 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 
 import aiohttp
 
 from plangate.github.client import App
 from plangate.github.oidc import Verifier
-from plangate.passes import events, sweep
-from plangate.passes.context import Bot
+from plangate.passes import sweep
+from plangate.passes.bot import Bot
 from plangate.passes.workers import Workers
 from plangate.server.config import Variables
 from plangate.server.loop import POLL_SECONDS, Loop
-from plangate.store.batches import Batches
 from plangate.store.database import Database
 from plangate.store.queue import Queue
 from plangate.store.registration import Registration
 from plangate.store.sealing import Sealer
+from plangate.web.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +37,22 @@ class Service:
         self._workers = workers
         self._bot: Bot | None = None
 
+    @property
+    def site(self) -> Site:
+        return Site(
+            db=self.db,
+            session=self.session,
+            sealer=self.sealer,
+            registration=self.registration,
+            bot=self.bot,
+            stopping=self.stopping,
+            public_url=self.variables.public_url,
+            github_url=self.variables.github_url,
+        )
+
     async def bot(self) -> Bot | None:
         if self._bot is None and (config := self.variables.complete(await self.registration.credentials())):
-            await sweep.ask_for_full(self.db)
+            await sweep.ask_for_full(self.queue, self.db)
             self._bot = self._bot or Bot(
                 config=config,
                 db=self.db,
@@ -49,7 +61,6 @@ class Service:
                 app=App(self.session, config.github, config.app_id, config.private_key, self.db.now),
                 verifier=Verifier(self.session, config.github.issuer, config.public_url),
                 workers=self._workers,
-                inbox=Batches(partial(events.store, self.db)),
             )
         return self._bot
 

@@ -9,8 +9,8 @@ import asyncpg  # type: ignore[import-untyped]
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
-from plangate.server.config import ConfigError
 from plangate.store.database import Database, StoreError
+from plangate.web.site import ConfigError
 
 
 def sqlite_file(url: URL) -> Path | None:

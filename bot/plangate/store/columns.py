@@ -1,24 +1,17 @@
-"""Column types, and the base of every table."""
+"""Column types."""
 
-import secrets
-from typing import Any, ClassVar
+from enum import EnumType
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
-from sqlalchemy import BigInteger, Dialect, Double, Integer, MetaData, Text, TypeDecorator
-from sqlalchemy.orm import DeclarativeBase, MappedAsDataclass
+from sqlalchemy import BigInteger, Boolean, Column, Dialect, Double, Integer, LargeBinary, Text, TypeDecorator
 
-from plangate.store.subject import Subject
-
-# SQLite counts up only a column that is declared INTEGER.
-Serial = BigInteger().with_variant(Integer, "sqlite")
-
-
-def new_id() -> str:
-    return secrets.token_hex(10)
+from plangate.policy.subject import Subject
 
 
 class Plain(TypeDecorator[str]):
-    """Text from anywhere. PostgreSQL takes no NUL, and neither database half of a surrogate pair."""
+    """Text from anywhere. PostgreSQL refuses NUL, and both databases refuse half of a surrogate pair."""
 
     impl = Text
     cache_ok = True
@@ -61,11 +54,27 @@ class Word(TypeDecorator[Any]):
         return None if value is None else self.parse(value)
 
 
-class Row(MappedAsDataclass, DeclarativeBase, kw_only=True, eq=False, repr=False):
-    metadata = MetaData(naming_convention={"ix": "ix_%(column_0_N_label)s", "pk": "pk_%(table_name)s"})
-    type_annotation_map: ClassVar[dict[Any, Any]] = {
-        int: BigInteger,
-        str: Plain,
-        float: Double,
-        Subject: Word(Subject.parse),
-    }
+_TYPES: dict[object, Any] = {
+    int: BigInteger,
+    str: Plain,
+    float: Double,
+    bool: Boolean,
+    bytes: LargeBinary,
+    Subject: Word(Subject.parse),
+}
+
+
+def column_for(name: str, annotation: Any, *, is_key: bool, is_serial: bool) -> Column[Any]:
+    """The column for a record's field. Whatever is no plain value or word is stored as JSON."""
+    optional = get_origin(annotation) is UnionType and NoneType in get_args(annotation)
+    shape = get_args(annotation)[0] if optional else annotation
+    if is_serial:
+        # SQLite counts up only a column that is declared INTEGER.
+        kind: Any = BigInteger().with_variant(Integer, "sqlite")
+    elif get_origin(shape) is Literal:
+        kind = Word(str)
+    elif isinstance(shape, EnumType):
+        kind = Word(shape)
+    else:
+        kind = _TYPES.get(shape) or Json(shape)
+    return Column(name, kind, primary_key=is_key, nullable=optional, autoincrement=is_serial)

@@ -2,11 +2,10 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Collection, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 from weakref import WeakValueDictionary
 
 import alembic.command
@@ -14,36 +13,27 @@ import alembic.config
 import alembic.util
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, CursorResult, Executable, bindparam, exists, make_url, select, text
+from sqlalchemy import URL, Connection, Table, case, exists, make_url, select, text, true
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 
-from plangate.store.columns import Row
-from plangate.store.intake import Intake
+from plangate.policy.subject import Subject
 from plangate.store.lease import Lease, LeaseLost
-from plangate.store.notes import NoteRow
 from plangate.store.postgres import postgres_engine
-from plangate.store.records import Records
 from plangate.store.sqlite import sqlite_engine
-from plangate.store.subject import Kind, Subject
-from plangate.store.tables import RepositoryRow, WorkRow
+from plangate.store.tables import Note, Work, notes, repositories, work
+from plangate.store.transaction import Records
 
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
     "postgres": "postgresql+asyncpg",
     "postgresql": "postgresql+asyncpg",
 }
-# asyncpg knows few of libpq's.
+# asyncpg knows only these of libpq's options.
 _POSTGRES_OPTIONS = {"host", "port", "user", "password", "passfile", "ssl", "target_session_attrs"}
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x706C616E
-_TAKE_TURN = (
-    select(exists().where(WorkRow.subject == bindparam("subject"), WorkRow.lease == bindparam("token")))
-    .select_from(RepositoryRow)
-    .where(RepositoryRow.id == bindparam("repository"))
-    .with_for_update(of=RepositoryRow)
-)
 
 
 class StoreError(Exception):
@@ -79,7 +69,6 @@ class Database:
         self.now = clock
         # Set when this process has made work due.
         self.stirred = asyncio.Event()
-        self._intake = Intake(self.insert, self.is_sqlite)
         self._sessions = async_sessionmaker(self.engine, expire_on_commit=False)
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
@@ -101,13 +90,11 @@ class Database:
     async def close(self) -> None:
         await self.engine.dispose()
 
-    def insert(self, table: type[Row]) -> sqlite.Insert | postgresql.Insert:
+    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
 
-    @asynccontextmanager
-    async def session(self) -> AsyncIterator[AsyncSession]:
-        async with self._sessions.begin() as session:
-            yield session
+    def session(self) -> AbstractAsyncContextManager[AsyncSession]:
+        return self._sessions.begin()
 
     @asynccontextmanager
     async def records(self, repository: int, lease: Lease | None = None) -> AsyncIterator[Records]:
@@ -115,10 +102,7 @@ class Database:
         # Within a process they wait here, where they take no connection from other repositories.
         async with self._turns.setdefault(repository, asyncio.Lock()), self.session() as session:
             if not self.is_sqlite:
-                holder = {"subject": lease and lease.subject, "token": lease and lease.token}
-                held = await session.scalar(_TAKE_TURN, {"repository": repository, **holder})
-                if lease and not held:
-                    raise LeaseLost
+                await _take_turn(session, repository, lease)
             if lease:
                 lease.require(self.now())
             records = Records(session, repository, self.now())
@@ -128,51 +112,49 @@ class Database:
         if records.marked:
             self.stirred.set()
 
-    async def set_note(self, session: AsyncSession, name: str, value: object) -> None:
-        """In one statement, since a replica that was frozen may be writing the same one."""
-        insert = self.insert(NoteRow).values(name=name, value=str(value))
-        await session.execute(
-            insert.on_conflict_do_update(index_elements=["name"], set_={"value": str(value)})
-        )
+    async def ping(self) -> None:
+        async with self.session() as session:
+            await session.execute(select(1))
 
-    async def note_deliveries(self, session: AsyncSession, ids: Collection[str]) -> set[str]:
-        """Gives those that are new."""
-        # In one order, so that two replicas cannot deadlock.
-        return set((await self._run(session, self._intake.note, dict.fromkeys(sorted(ids)))).scalars().all())
+    async def note(self, name: str) -> str | None:
+        async with self.session() as session:
+            note = await session.get(Note, name)
+        return note.value if note else None
 
-    async def know_repositories(
-        self, session: AsyncSession, places: Mapping[int, tuple[str, int]]
-    ) -> list[Subject]:
-        """Takes each one's name and installation, by id. Gives the subjects of those for which it is news."""
-        if not places:
-            return []
-        rows = await self._run(session, self._intake.places, dict.fromkeys(places))
-        known = {row.id: (row.name, row.installation) for row in rows}
-        news = sorted(id for id, place in places.items() if known.get(id) != place)
-        for id in news:
-            values = {"name": places[id][0], "installation": places[id][1]}
-            insert = self.insert(RepositoryRow).values(id=id, **values)
-            await session.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
-        return [Subject(id, Kind.REPOSITORY) for id in news]
+    async def set_note(self, name: str, value: object) -> None:
+        """It takes one statement, because a replica that was frozen may be writing the same note."""
+        insert = self.insert(notes).values(name=name, value=str(value))
+        async with self.session() as session:
+            await session.execute(
+                insert.on_conflict_do_update(index_elements=["name"], set_={"value": str(value)})
+            )
 
     async def mark_due(
         self, session: AsyncSession, subjects: Collection[Subject], *, urgent: bool = False
-    ) -> bool:
-        """Tells whether any is free. The others get their turn when a pass or a rest ends.
-
-        Only news from outside is `urgent` and ends a backoff, or failing passes would wake each other.
-        """
+    ) -> None:
+        """Only news from outside is `urgent` and ends a backoff, or failing passes would wake each other."""
         if not subjects:
-            return False
-        # In one order, so that two transactions cannot deadlock.
-        times = {str(subject): count for subject, count in sorted(Counter(subjects).items())}
-        leases = await self._run(session, self._intake.mark[urgent], times)
-        return any(until <= self.now() for until in leases.scalars().all())
+            return
+        insert = self.insert(work)
+        # A subject that waits keeps its place, or one that is marked often would never get to the front.
+        stays = (work.c.due_at < insert.excluded.due_at) & work.c.lease.is_(None)
+        stays = stays if urgent else stays | (work.c.failures > 0)
+        again = {
+            "wanted": work.c.wanted + 1,
+            "due_at": case((stays, work.c.due_at), else_=insert.excluded.due_at),
+        }
+        # The rows are locked in one order, so that two transactions cannot deadlock.
+        rows = [
+            asdict(Work(subject=subject, wanted=1, due_at=self.now())) for subject in sorted(set(subjects))
+        ]
+        await session.execute(insert.on_conflict_do_update(index_elements=["subject"], set_=again), rows)
 
-    async def _run(
-        self, session: AsyncSession, statement: Executable, items: Mapping[Any, object]
-    ) -> CursorResult[Any]:
-        return await (await session.connection()).execute(statement, {"items": items, "now": self.now()})
+
+async def _take_turn(session: AsyncSession, repository: int, lease: Lease | None) -> None:
+    holds = exists().where(work.c.subject == lease.subject, work.c.lease == lease.token) if lease else true()
+    turn = select(holds).select_from(repositories).where(repositories.c.id == repository)
+    if not await session.scalar(turn.with_for_update(of=repositories)) and lease:
+        raise LeaseLost
 
 
 def _upgrade(connection: Connection) -> None:

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-from plangate.store.subject import Subject
+from plangate.policy.subject import Subject
 
 LEASE_SECONDS = 30
 # A holder stops this long before others may take over: clocks differ, and a request takes time to arrive.
 _MARGIN_SECONDS = 5
+# A subject that is put off this long keeps its row, and is not due until something wakes it.
+PARKED = 1e10
 
 
 class LeaseLost(Exception):
@@ -23,6 +25,6 @@ class Lease:
     until: float = 0
 
     def require(self, now: float) -> None:
-        """For a process that was frozen, or cut off from the database."""
+        """A process that was frozen, or cut off from the database, must not write any more."""
         if now > self.until - _MARGIN_SECONDS:
             raise LeaseLost

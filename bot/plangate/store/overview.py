@@ -6,24 +6,14 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 from sqlalchemy import exists, func, select
-from sqlalchemy.orm import aliased
 
+from plangate.policy import records
 from plangate.policy.drift import IssueFault, Verdict
 from plangate.policy.notices import Topic
-from plangate.policy.release import Stage
+from plangate.policy.stages import TRANSITIONS, Stage
+from plangate.policy.subject import Subject
 from plangate.store.database import Database, StoreError
-from plangate.store.subject import Subject
-from plangate.store.tables import (
-    AuditRow,
-    DriftRow,
-    JobRow,
-    NoticeRow,
-    PullRow,
-    ReleaseRow,
-    RepositoryRow,
-    RootRow,
-    WorkRow,
-)
+from plangate.store.tables import audit_log, jobs, releases, repositories, roots, work
 
 OVERDUE_SECONDS = 60
 _PAGE = 1000
@@ -101,38 +91,26 @@ class Entry(Struct):
 
 
 async def status(db: Database) -> Status:
-    newer = aliased(ReleaseRow)
+    newer = releases.alias()
     last = ~exists().where(
-        newer.subject == ReleaseRow.subject,
-        newer.environment_name == ReleaseRow.environment_name,
-        newer.number > ReleaseRow.number,
+        newer.c.subject == releases.c.subject,
+        newer.c.environment_name == releases.c.environment_name,
+        newer.c.number > releases.c.number,
     )
-    active = ReleaseRow.stage.in_([stage for stage in Stage if stage.active])
-    releases = (
-        select(ReleaseRow, JobRow.run_id)
-        .outerjoin(JobRow, JobRow.id == ReleaseRow.job)
-        .where(active | (ReleaseRow.holds & last))
-        .order_by(ReleaseRow.subject, ReleaseRow.number)
+    current = (
+        select(records.Release, jobs.c.run_id)
+        .outerjoin(jobs, jobs.c.id == releases.c.job)
+        .where(releases.c.stage.in_(TRANSITIONS) | (releases.c.holds & last))
+        .order_by(releases.c.subject, releases.c.number)
     )
-    locks = select(RootRow).where(RootRow.locked_by.is_not(None)).order_by(RootRow.repository, RootRow.name)
-    overdue = (WorkRow.due_at < db.now() - OVERDUE_SECONDS) & (WorkRow.leased_until < db.now())
-    stuck = select(WorkRow).where(WorkRow.error.is_not(None) | overdue).order_by(WorkRow.subject)
+    locked = select(roots).where(roots.c.locked_by.is_not(None)).order_by(roots.c.repository, roots.c.name)
+    overdue = (work.c.due_at < db.now() - OVERDUE_SECONDS) & (work.c.leased_until < db.now())
+    stuck = select(work).where(work.c.error.is_not(None) | overdue).order_by(work.c.subject)
     async with db.session() as session:
-        names = {row.id: row.name for row in await session.scalars(select(RepositoryRow))}
-        open_pulls = set(
-            await session.execute(select(PullRow.repository, PullRow.number).filter_by(open=True))
-        )
+        names = {row.id: row.name for row in await session.execute(select(repositories))}
         return Status(
-            [
-                _release(row, names[row.repository], run)
-                for row, run in await session.execute(releases)
-                # A pull request that has closed is held back by nothing.
-                if row.stage.active or all((row.repository, n) in open_pulls for n in row.subject.pulls)
-            ],
-            [
-                Lock(names[row.repository], row.name, row.locked_by or 0)
-                for row in await session.scalars(locks)
-            ],
+            [_release(row, names[row.repository], run) for row, run in await session.execute(current)],
+            [Lock(names[row.repository], row.name, row.locked_by) for row in await session.execute(locked)],
             [
                 Stuck(
                     names.get(row.subject.repository),
@@ -141,15 +119,15 @@ async def status(db: Database) -> Status:
                     row.error,
                     _time(row.due_at),
                 )
-                for row in await session.scalars(stuck)
+                for row in await session.execute(stuck)
             ],
             [
                 _drift(row, names[row.repository])
-                for row in await session.scalars(select(DriftRow).order_by(DriftRow.subject))
+                for row in await session.scalars(select(records.DriftWatch).order_by("subject"))
             ],
             [
                 _unsent(row, names[row.repository])
-                for row in await session.scalars(select(NoticeRow).order_by(NoticeRow.id))
+                for row in await session.scalars(select(records.QueuedNotice).order_by("id"))
             ],
         )
 
@@ -164,27 +142,27 @@ async def audit(
     until: datetime | None = None,
 ) -> AsyncIterator[Entry]:
     """Oldest first. No transaction is open while the caller has an entry, so a pager holds nobody up."""
-    query = select(AuditRow, RepositoryRow.name).outerjoin(
-        RepositoryRow, RepositoryRow.id == AuditRow.repository
+    query = select(records.AuditEntry, repositories.c.name).outerjoin(
+        repositories, repositories.c.id == audit_log.c.repository
     )
     if repository:
-        named = func.lower(RepositoryRow.name) == repository.lower()
+        named = func.lower(repositories.c.name) == repository.lower()
         async with db.session() as session:
             if not await session.scalar(select(exists().where(named))):
                 raise StoreError(f"No repository named {repository} is on record. Write it as OWNER/REPO.")
         query = query.where(named)
     if actor:
-        query = query.where(func.lower(AuditRow.actor) == actor.lower().removeprefix("@"))
+        query = query.where(func.lower(audit_log.c.actor) == actor.lower().removeprefix("@"))
     if event:
-        query = query.where(AuditRow.event == event.lower())
+        query = query.where(audit_log.c.event == event.lower())
     if since:
-        query = query.where(AuditRow.at >= since.timestamp())
+        query = query.where(audit_log.c.at >= since.timestamp())
     if until:
-        query = query.where(AuditRow.at < until.timestamp())
-    query, after = query.order_by(AuditRow.id).limit(_PAGE), 0
+        query = query.where(audit_log.c.at < until.timestamp())
+    query, after = query.order_by(audit_log.c.id).limit(_PAGE), 0
     while True:
         async with db.session() as session:
-            page = (await session.execute(query.where(AuditRow.id > after))).all()
+            page = (await session.execute(query.where(audit_log.c.id > after))).all()
         if not page:
             return
         for row, name in page:
@@ -192,7 +170,7 @@ async def audit(
             yield Entry(row.id, _time(row.at), name, row.repository, about, row.event, row.actor, row.details)
 
 
-def _release(row: ReleaseRow, repository: str, run: int | None) -> Release:
+def _release(row: records.Release, repository: str, run: int | None) -> Release:
     return Release(
         repository=repository,
         environment=row.environment_name,
@@ -206,23 +184,23 @@ def _release(row: ReleaseRow, repository: str, run: int | None) -> Release:
     )
 
 
-def _drift(row: DriftRow, repository: str) -> Drift:
-    roots = Counter(finding.verdict for finding in row.findings.values())
+def _drift(row: records.DriftWatch, repository: str) -> Drift:
+    verdicts = Counter(finding.verdict for finding in row.findings.values())
     return Drift(
         repository=repository,
         environment=row.subject.key,
         checked=None if row.checked_at is None else _time(row.checked_at),
         running=row.job is not None,
-        clean=roots[Verdict.CLEAN],
-        changed=roots[Verdict.CHANGED],
-        failed=roots[Verdict.FAILED],
-        unknown=roots[Verdict.UNKNOWN],
+        clean=verdicts[Verdict.CLEAN],
+        changed=verdicts[Verdict.CHANGED],
+        failed=verdicts[Verdict.FAILED],
+        unknown=verdicts[Verdict.UNKNOWN],
         issue=row.issue.number if row.issue.open else None,
         issue_fault=row.issue.fault,
     )
 
 
-def _unsent(row: NoticeRow, repository: str) -> Unsent:
+def _unsent(row: records.QueuedNotice, repository: str) -> Unsent:
     notice = row.notice
     return Unsent(
         repository, notice.environment, notice.topic, _time(row.created_at), row.failures, row.error

@@ -3,39 +3,19 @@
 from collections import Counter
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Text, bindparam, case, delete, select, type_coerce, update
-from sqlalchemy.ext.asyncio import AsyncSession
+from sqlalchemy import ColumnElement, func, select, update
 
-from plangate.store.columns import new_id
+from plangate.policy.plan import new_id
+from plangate.policy.subject import Subject
 from plangate.store.database import Database
-from plangate.store.lease import LEASE_SECONDS as LEASE_SECONDS
-from plangate.store.lease import Lease as Lease
-from plangate.store.subject import Subject
-from plangate.store.tables import WorkRow
+from plangate.store.lease import LEASE_SECONDS, Lease
+from plangate.store.tables import Work, within, work
 
-# So that a repository whose passes hang leaves room for the others.
+# This limit leaves room for other repositories when one repository's passes hang.
 MOST_PER_REPOSITORY = 4
-# For `release`: the subject keeps its place in the queue, and is not due until something wakes it.
-PARKED = 1e10
 # A subject that is marked this often during one pass gets a rest, so that a storm costs few passes.
 _STORM = 10
 _STORM_REST_SECONDS = 5
-
-_DUE = (
-    select(WorkRow.subject)
-    .where(WorkRow.due_at <= bindparam("now"), WorkRow.leased_until <= bindparam("now"))
-    .order_by(WorkRow.due_at)
-    .limit(bindparam("most"))
-    .with_for_update(skip_locked=True)
-)
-_TAKE = (
-    update(WorkRow)
-    .where(WorkRow.subject.in_(bindparam("subjects", expanding=True)))
-    .values(lease=bindparam("token"), leased_until=bindparam("until"))
-    .returning(WorkRow.subject, WorkRow.wanted, WorkRow.failures, WorkRow.due_at)
-)
-_HELD = WorkRow.subject == bindparam("name"), WorkRow.lease == bindparam("token")
-_FINISH = delete(WorkRow).where(*_HELD, WorkRow.wanted == bindparam("seen"))
 
 
 class Queue:
@@ -53,74 +33,84 @@ class Queue:
             return []
         now, token = self._db.now(), new_id()
         load = Counter(subject.repository for subject in held)
-        full = [repository for repository, count in load.items() if count >= MOST_PER_REPOSITORY]
-        due = _DUE.where(*(~_within(each) for each in full)) if full else _DUE
+        full = [
+            ~within(work, repository) for repository, count in load.items() if count >= MOST_PER_REPOSITORY
+        ]
+        due = (
+            select(Work)
+            .where(work.c.due_at <= now, work.c.leased_until <= now, *full)
+            .order_by(work.c.due_at)
+        )
+        leases, passed_over = [], False
         async with self._db.session() as session:
-            subjects, passed_over = [], False
-            for subject in await session.scalars(due, {"now": now, "most": most}):
-                if load[subject.repository] >= MOST_PER_REPOSITORY:
+            for row in await session.scalars(due.limit(most).with_for_update(skip_locked=True)):
+                if load[row.subject.repository] >= MOST_PER_REPOSITORY:
                     passed_over = True
-                elif subject not in held:
-                    load[subject.repository] += 1
-                    subjects.append(subject)
-            if not subjects:
-                return []
-            until = now + LEASE_SECONDS
-            connection = await session.connection()
-            taken = await connection.execute(_TAKE, {"subjects": subjects, "token": token, "until": until})
-        # Another repository's work may be waiting behind those. Only after the commit, or a database that
-        # can be read but not written would be asked without a pause.
+                elif row.subject not in held:
+                    load[row.subject.repository] += 1
+                    row.lease, row.leased_until = token, now + LEASE_SECONDS
+                    leases.append(
+                        Lease(row.subject, token, row.wanted, row.failures, row.due_at, row.leased_until)
+                    )
+        # Another repository's work may wait behind those. The loop is woken only after the commit, or a
+        # database that can be read but not written would be asked without a pause.
         if passed_over:
             self._db.stirred.set()
-        return [Lease(row.subject, token, row.wanted, row.failures, row.due_at, until) for row in taken]
+        return leases
 
     async def renew(self, lease: Lease) -> bool:
         """False when another worker has taken the subject over."""
         until = self._db.now() + LEASE_SECONDS
-        renewal = update(WorkRow).filter_by(subject=lease.subject, lease=lease.token)
+        renewal = update(work).where(_held(lease)).values(leased_until=until)
         async with self._db.session() as session:
-            kept = await session.scalar(renewal.values(leased_until=until).returning(WorkRow.lease))
+            kept = await session.scalar(renewal.returning(work.c.lease))
         lease.until = until if kept else 0
         return bool(kept)
 
     async def release(self, lease: Lease, again_in: float | None, error: str | None = None) -> None:
-        """Ends a pass. A subject that was marked meanwhile stays due."""
-        held = {"name": lease.subject, "token": lease.token, "seen": lease.wanted}
+        """Ends a pass. A subject that was marked meanwhile stays due, and wakes the loop."""
+        now = self._db.now()
         async with self._db.session() as session:
-            connection = await session.connection()
-            if again_in is None and (await connection.execute(_FINISH, held)).rowcount:
+            row = await session.scalar(select(Work).where(_held(lease)).with_for_update())
+            if row is None:
                 return
-            unmarked = WorkRow.due_at == lease.due_at if error else WorkRow.wanted == lease.wanted
-            timer = self._db.now() + (again_in or 0)
-            stormy = WorkRow.wanted >= lease.wanted + _STORM
-            rest = update(WorkRow).where(*_HELD)
-            await connection.execute(
-                rest.values(
-                    due_at=case((unmarked, timer), else_=WorkRow.due_at),
-                    lease=None,
-                    leased_until=case((stormy, self._db.now() + _STORM_REST_SECONDS), else_=0),
-                    failures=lease.failures + 1 if error else 0,
-                    error=error,
-                ),
-                {"name": lease.subject, "token": lease.token},
-            )
+            # After a failure, only an urgent mark, which moves the time, cuts the backoff short.
+            unmarked = row.due_at == lease.due_at if error else row.wanted == lease.wanted
+            if unmarked and again_in is None:
+                await session.delete(row)
+                return
+            row.due_at = now + (again_in or 0) if unmarked else row.due_at
+            row.leased_until = now + _STORM_REST_SECONDS if row.wanted >= lease.wanted + _STORM else 0
+            row.lease, row.failures, row.error = None, lease.failures + 1 if error else 0, error
+        if row.due_at <= now:
+            self._db.stirred.set()
 
     async def give_back(self, lease: Lease) -> None:
         """Ends a pass that was cut short. The subject is as due as it was."""
-        held = update(WorkRow).filter_by(subject=lease.subject, lease=lease.token)
         async with self._db.session() as session:
-            await session.execute(held.values(lease=None, leased_until=0))
+            await session.execute(update(work).where(_held(lease)).values(lease=None, leased_until=0))
 
     async def break_leases(self) -> None:
         """For a process that knows that it is the only one."""
         async with self._db.session() as session:
-            await session.execute(update(WorkRow).values(lease=None, leased_until=0))
+            await session.execute(update(work).values(lease=None, leased_until=0))
+
+    async def error(self, subject: Subject) -> str | None:
+        """Why the subject's last pass failed, if it did."""
+        async with self._db.session() as session:
+            row = await session.scalar(select(Work).filter_by(subject=subject))
+        return row.error if row else None
+
+    async def backlog(self) -> tuple[int, float]:
+        """How many subjects wait for a pass, and for how many seconds the first has waited."""
+        now = self._db.now()
+        waiting = select(func.count(), func.min(work.c.due_at)).where(
+            work.c.due_at <= now, work.c.leased_until <= now
+        )
+        async with self._db.session() as session:
+            count, first = (await session.execute(waiting)).one()
+        return count, now - (first or now)
 
 
-async def parked(session: AsyncSession, repository: int) -> list[Subject]:
-    query = select(WorkRow.subject).where(WorkRow.due_at >= PARKED, _within(repository))
-    return list(await session.scalars(query))
-
-
-def _within(repository: int) -> ColumnElement[bool]:
-    return type_coerce(WorkRow.subject, Text).like(f"{repository}/%")
+def _held(lease: Lease) -> ColumnElement[bool]:
+    return (work.c.subject == lease.subject) & (work.c.lease == lease.token)

@@ -4,20 +4,10 @@ import secrets
 
 import msgspec
 from sqlalchemy import select, update
-from sqlalchemy.orm import Mapped, mapped_column
 
-from plangate.store.columns import Row
 from plangate.store.database import Database
 from plangate.store.sealing import Sealer
-
-
-class RegistrationRow(Row, kw_only=True):
-    """There is at most one."""
-
-    __tablename__ = "registration"
-    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    code: Mapped[bytes | None]
-    credentials: Mapped[bytes | None]
+from plangate.store.tables import registration
 
 
 class Credentials(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,21 +28,21 @@ class Registration:
 
     async def credentials(self) -> Credentials | None:
         async with self._db.session() as session:
-            sealed = await session.scalar(select(RegistrationRow.credentials))
+            sealed = await session.scalar(select(registration.c.credentials))
         return msgspec.json.decode(self._sealer.open(sealed), type=Credentials) if sealed else None
 
     async def code(self) -> str | None:
         """The same on every replica, and None once the App is registered."""
         fresh = self._sealer.seal(secrets.token_urlsafe(24).encode())
         async with self._db.session() as session:
-            insert = self._db.insert(RegistrationRow).values(id=1, code=fresh)
+            insert = self._db.insert(registration).values(id=1, code=fresh)
             await session.execute(insert.on_conflict_do_nothing())
-            sealed = await session.scalar(select(RegistrationRow.code))
+            sealed = await session.scalar(select(registration.c.code))
         return self._sealer.open(sealed).decode() if sealed else None
 
     async def complete(self, credentials: Credentials) -> bool:
         """False when another App came first."""
         sealed = self._sealer.seal(msgspec.json.encode(credentials))
-        first = update(RegistrationRow).filter_by(credentials=None).values(code=None, credentials=sealed)
+        first = update(registration).filter_by(credentials=None).values(code=None, credentials=sealed)
         async with self._db.session() as session:
-            return await session.scalar(first.returning(RegistrationRow.id)) is not None
+            return await session.scalar(first.returning(registration.c.id)) is not None

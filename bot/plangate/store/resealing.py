@@ -3,11 +3,10 @@
 from sqlalchemy import select, update
 
 from plangate.store.database import Database
-from plangate.store.registration import RegistrationRow
 from plangate.store.sealing import Sealer
-from plangate.store.tables import PlanRow, RepositoryRow
+from plangate.store.tables import plans, registration, repositories
 
-SEALED = (RegistrationRow.code, RegistrationRow.credentials, RepositoryRow.digest_key, PlanRow.bundle_key)
+SEALED = (registration.c.code, registration.c.credentials, repositories.c.digest_key, plans.c.bundle_key)
 
 
 async def open_all(db: Database, sealer: Sealer) -> None:
@@ -23,12 +22,12 @@ async def reseal(db: Database, sealer: Sealer) -> int:
     await open_all(db, sealer)
     count = 0
     for column in SEALED:
-        table = column.class_
+        table = column.table
         async with db.session() as session:
-            rows = (await session.execute(select(table.id, column).where(column.is_not(None)))).all()
+            rows = (await session.execute(select(table.c.id, column).where(column.is_not(None)))).all()
         for key, sealed in rows:
-            # Only if it is unchanged: a bundle key that was deleted meanwhile must not come back.
-            unchanged = update(table).where(table.id == key, column == sealed)
+            # A bundle key that was deleted meanwhile must not come back.
+            unchanged = update(table).where(table.c.id == key, column == sealed)
             async with db.session() as session:
                 await session.execute(unchanged.values({column: sealer.seal(sealer.open(sealed))}))
         count += len(rows)

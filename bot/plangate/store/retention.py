@@ -4,24 +4,12 @@ from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import Text, case, delete, select, type_coerce
-from sqlalchemy.orm import InstrumentedAttribute
+from sqlalchemy import Column, Table, Text, case, delete, select, type_coerce
 
-from plangate.store.records import Records
-from plangate.store.subject import Kind, Subject
-from plangate.store.tables import (
-    CheckRow,
-    DriftRow,
-    JobRow,
-    JobState,
-    PlanRow,
-    PullRow,
-    ReleaseRow,
-    RequestRow,
-    ReviewRow,
-    RootRow,
-    WorkRow,
-)
+from plangate.policy.records import JobState
+from plangate.policy.subject import Kind, Subject
+from plangate.store import tables
+from plangate.store.transaction import Records
 
 # Both databases limit a statement's parameters.
 _BATCH = 500
@@ -33,31 +21,27 @@ async def prune(records: Records, cutoff: float) -> int:
     """Gives the number of rows deleted. Whatever a row that stays refers to stays too."""
     repository = records.repository_id
 
-    async def rows(table: Any, *columns: Any) -> list[Any]:
+    async def rows(table: Table, *columns: Any) -> list[Any]:
         ours = (
-            table.repository == repository
-            if hasattr(table, "repository")
-            else table.subject.like(f"{repository}/%")
+            table.c.repository == repository if "repository" in table.c else tables.within(table, repository)
         )
-        return list(await records.session.execute(select(*columns).where(ours)))
+        return list(await records.session.execute(select(*columns).select_from(table).where(ours)))
 
     def pull(number: int) -> Subject:
         return Subject(repository, Kind.PULL, str(number))
 
-    pulls = await rows(PullRow, PullRow.number, PullRow.open, PullRow.head)
-    releases = sorted((row for (row,) in await rows(ReleaseRow, ReleaseRow)), key=lambda row: row.number)
-    of_drift = type_coerce(PlanRow.subject, Text).like(f"{repository}/{Kind.DRIFT}/%")
-    recent = PlanRow.created_at >= case((of_drift, max(cutoff, records.now - _DRIFT_SECONDS)), else_=cutoff)
-    needed = (PlanRow.live | PlanRow.bundle.is_not(None) | recent).label("needed")
-    plans = await rows(PlanRow, PlanRow.id, PlanRow.subject, PlanRow.job, PlanRow.release, needed)
-    jobs = await rows(JobRow, JobRow.id, JobRow.subject, JobRow.state, JobRow.created_at)
-    requests = await rows(
-        RequestRow, RequestRow.id, RequestRow.subject, RequestRow.answered_at, RequestRow.reply
-    )
-    unfinished = (CheckRow.newest & (~CheckRow.completed | CheckRow.shown_at.is_(None))).label("unfinished")
-    checks = await rows(
-        CheckRow, CheckRow.id, CheckRow.subject, CheckRow.commit, CheckRow.created_at, unfinished
-    )
+    p, c = tables.plans.c, tables.checks.c
+    of_drift = type_coerce(p.subject, Text).like(f"{repository}/{Kind.DRIFT}/%")
+    recent = p.created_at >= case((of_drift, max(cutoff, records.now - _DRIFT_SECONDS)), else_=cutoff)
+    needed = (p.live | p.bundle.is_not(None) | recent).label("needed")
+    unfinished = (c.newest & (~c.completed | c.shown_at.is_(None))).label("unfinished")
+    plans = await rows(tables.plans, p.id, p.subject, p.job, p.release, needed)
+    checks = await rows(tables.checks, c.id, c.subject, c.commit, c.created_at, unfinished)
+    pulls = await rows(tables.pulls, *tables.pulls.c["number", "open", "head"])
+    releases = sorted(await rows(tables.releases, tables.releases), key=lambda row: row.number)
+    jobs = await rows(tables.jobs, *tables.jobs.c["id", "subject", "state", "created_at"])
+    requests = await rows(tables.requests, *tables.requests.c["id", "subject", "answered_at", "reply"])
+    reviews = await rows(tables.reviews, *tables.reviews.c["pull", "spent"])
 
     # Each of these is needed for its own sake.
     kept_jobs = {job.id for job in jobs if job.state is not JobState.ENDED or job.created_at >= cutoff}
@@ -71,11 +55,9 @@ async def prune(records: Records, cutoff: float) -> int:
 
     # A pull request is kept whole, or not at all.
     busy = {pull(each.number) for each in pulls if each.open}
-    busy |= {
-        pull(number) for number, spent in await rows(ReviewRow, ReviewRow.pull, ReviewRow.spent) if not spent
-    }
-    busy |= {pull(number) for (number,) in await rows(RootRow, RootRow.locked_by) if number}
-    busy |= {subject for (subject,) in await rows(WorkRow, WorkRow.subject)}
+    busy |= {pull(each.pull) for each in reviews if not each.spent}
+    busy |= {pull(number) for (number,) in await rows(tables.roots, tables.roots.c.locked_by) if number}
+    busy |= {subject for (subject,) in await rows(tables.work, tables.work.c.subject)}
     busy |= {plan.subject for plan in plans if plan.needed}
     for found, kept in ((jobs, kept_jobs), (requests, kept_requests), (checks, kept_checks)):
         busy |= {each.subject for each in found if each.id in kept}
@@ -86,18 +68,18 @@ async def prune(records: Records, cutoff: float) -> int:
 
     staying = [each for each in releases if each.id in kept_releases or each.subject in whole]
     kept_releases = {each.id for each in staying}
-    drift = await rows(DriftRow, DriftRow.job, DriftRow.findings)
+    drift = await rows(tables.drift, tables.drift)
     # A check's plans are needed until they are judged, and then while a finding shows them.
     findings = {finding.plan for each in drift for finding in each.findings.values()}
     unjudged = {each.job for each in drift}
     staying_plans = [
-        p
-        for p in plans
-        if p.needed
-        or p.subject in whole
-        or p.release in kept_releases
-        or p.id in findings
-        or p.job in unjudged
+        plan
+        for plan in plans
+        if plan.needed
+        or plan.subject in whole
+        or plan.release in kept_releases
+        or plan.id in findings
+        or plan.job in unjudged
     ]
     kept_jobs |= {each.job for each in (*staying, *staying_plans)}
     # Pull requests with one head share their checks.
@@ -112,24 +94,24 @@ async def prune(records: Records, cutoff: float) -> int:
 
     count = 0
     for column, found, kept in (
-        (ReleaseRow.id, releases, kept_releases),
-        (PlanRow.id, plans, {plan.id for plan in staying_plans}),
-        (JobRow.id, jobs, kept_jobs),
-        (RequestRow.id, requests, kept_requests),
-        (CheckRow.id, checks, kept_checks),
+        (tables.releases.c.id, releases, kept_releases),
+        (p.id, plans, {plan.id for plan in staying_plans}),
+        (tables.jobs.c.id, jobs, kept_jobs),
+        (tables.requests.c.id, requests, kept_requests),
+        (c.id, checks, kept_checks),
     ):
         old = [each.id for each in found if each.id not in kept and each.subject not in whole]
         count += await _delete(records, column, old)
     closed = [each.number for each in pulls if pull(each.number) not in whole]
-    count += await _delete(records, ReviewRow.pull, closed, ReviewRow.repository == repository)
-    return count + await _delete(records, PullRow.number, closed, PullRow.repository == repository)
+    count += await _delete(records, tables.reviews.c.pull, closed, tables.reviews.c.repository == repository)
+    return count + await _delete(
+        records, tables.pulls.c.number, closed, tables.pulls.c.repository == repository
+    )
 
 
-async def _delete(
-    records: Records, column: InstrumentedAttribute[Any], keys: Collection[object], *also: Any
-) -> int:
+async def _delete(records: Records, column: Column[Any], keys: Collection[object], *also: Any) -> int:
     remaining, count = iter(keys), 0
     while batch := list(islice(remaining, _BATCH)):
-        query = delete(column.class_).where(column.in_(batch), *also)
+        query = delete(column.table).where(column.in_(batch), *also)
         count += len((await records.session.scalars(query.returning(column))).all())
     return count

@@ -66,11 +66,6 @@ class Room:
 async def read(request: web.Request) -> bytes:
     """In place of `request.read()`. It raises aiohttp's HTTP errors."""
     share = _share.get()
-    if share.body is None and request.content.is_eof() and "Content-Encoding" not in request.headers:
-        # The usual case: it came with its headers.
-        body = request.content.read_nowait()
-        share.grow_to(len(body))
-        share.body = body
     if share.body is None:
         _check_size(request.content_length or 0)
         try:

@@ -12,7 +12,7 @@ import yaml
 
 import plangate
 from plangate.github.client import API_VERSION, GitHubError, Host
-from plangate.server.config import GITHUB_COM, ConfigError, Variables, read_address
+from plangate.web.site import GITHUB_COM, ConfigError, Site, read_address
 
 LONGEST_NAME = 34
 
@@ -45,7 +45,7 @@ def template() -> dict[str, Any]:
     return dict(yaml.safe_load(path.read_text("utf-8")))
 
 
-def read_choices(form: Mapping[str, str], variables: Variables) -> Choices:
+def read_choices(form: Mapping[str, str], site: Site) -> Choices:
     organization = form.get("organization", "").strip().removeprefix("@")
     if not re.fullmatch(r"[\w-]*", organization, re.ASCII):
         raise ConfigError("The organisation must be its login alone, such as acme.")
@@ -53,8 +53,8 @@ def read_choices(form: Mapping[str, str], variables: Variables) -> Choices:
     if not 0 < len(name) <= LONGEST_NAME:
         raise ConfigError(f"The App's name must have 1 to {LONGEST_NAME} characters.")
     return Choices(
-        public_url=variables.public_url or read_address(form.get("public_url", ""), "The public address"),
-        github_url=variables.github_url
+        public_url=site.public_url or read_address(form.get("public_url", ""), "The public address"),
+        github_url=site.github_url
         or read_address(form.get("github_url", "").strip() or GITHUB_COM, "GitHub's address"),
         organization=organization,
         name=name,

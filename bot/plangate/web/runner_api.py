@@ -8,7 +8,8 @@ import msgspec
 from aiohttp import web
 
 from plangate.github.client import GitHubError
-from plangate.passes.context import Bot, Gone
+from plangate.passes.bot import Bot
+from plangate.passes.repository import Gone
 from plangate.passes.runners import applying, manual_release, reporting
 from plangate.passes.runners.caller import Caller, Refuse, identify, verified
 from plangate.passes.workers import Overrun

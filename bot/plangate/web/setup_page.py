@@ -16,11 +16,10 @@ import msgspec
 from aiohttp import web
 
 from plangate.github.client import App, GitHubError, Host
-from plangate.server.config import ConfigError, read_address
-from plangate.server.service import Service
 from plangate.store.database import StoreError
 from plangate.store.registration import Credentials
 from plangate.web import manifest
+from plangate.web.site import ConfigError, Site, read_address
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +38,14 @@ class _State(msgspec.Struct, array_like=True):
     expires: float
 
 
-def routes(service: Service) -> list[web.RouteDef]:
+def routes(site: Site) -> list[web.RouteDef]:
     # A reload must wait for the request that is spending the code.
     converting = asyncio.Lock()
 
     async def unless_gone(
-        handler: Callable[[Service, web.Request], Awaitable[web.Response]], request: web.Request
+        handler: Callable[[Site, web.Request], Awaitable[web.Response]], request: web.Request
     ) -> web.Response:
-        return _page("gone", 410) if await service.bot() else await handler(service, request)
+        return _page("gone", 410) if await site.bot() else await handler(site, request)
 
     async def created(request: web.Request) -> web.Response:
         async with converting:
@@ -59,34 +58,32 @@ def routes(service: Service) -> list[web.RouteDef]:
     ]
 
 
-async def _ask(service: Service, _: web.Request) -> web.Response:
-    return _form(service, {})
+async def _ask(site: Site, _: web.Request) -> web.Response:
+    return _form(site, {})
 
 
-async def _confirm(service: Service, request: web.Request) -> web.Response:
+async def _confirm(site: Site, request: web.Request) -> web.Response:
     try:
         posted = await request.clone(client_max_size=_MOST_FORM_BYTES).post()
     except (ValueError, LookupError):
         raise web.HTTPBadRequest(text="The body is not a form.") from None
     form = {name: value for name, value in posted.items() if isinstance(value, str)}
     # People paste the whole link.
-    if not _same(form.get("code", "").strip().rpartition("#")[2], await service.registration.code()):
+    if not _same(form.get("code", "").strip().rpartition("#")[2], await site.registration.code()):
         error = "That is not the setup code. Open the link that plangate printed when it started."
-        return _form(service, form | {"code": ""}, error, 403)
+        return _form(site, form | {"code": ""}, error, 403)
     try:
-        choices = manifest.read_choices(form, service.variables)
+        choices = manifest.read_choices(form, site)
         # Back to where the browser is now, which works before the public address does.
         here = read_address(form.get("here") or f"{choices.public_url}/setup", "This page's address")
     except ConfigError as error:
-        return _form(service, form, str(error), 400)
+        return _form(site, form, str(error), 400)
 
     # Kept if there is one, so that a second tab does not spoil the first.
     browser = request.cookies.get(_COOKIE, "")
     if not (browser.isascii() and browser.isalnum() and len(browser) == 32):
         browser = secrets.token_hex(16)
-    state = service.sealer.seal(
-        msgspec.json.encode(_State(choices, browser, service.db.now() + STATE_SECONDS))
-    )
+    state = site.sealer.seal(msgspec.json.encode(_State(choices, browser, site.db.now() + STATE_SECONDS)))
     response = _page(
         "confirm",
         choices=choices,
@@ -97,13 +94,13 @@ async def _confirm(service: Service, request: web.Request) -> web.Response:
     return response
 
 
-async def _finish(service: Service, request: web.Request) -> web.Response:
-    choices = _checked_choices(service, request)
+async def _finish(site: Site, request: web.Request) -> web.Response:
+    choices = _checked_choices(site, request)
     if choices is None or not request.query.get("code"):
         return _page("stray", 403)
     host = Host.at(choices.github_url)
     try:
-        created = await manifest.convert(service.session, host, request.query["code"])
+        created = await manifest.convert(site.session, host, request.query["code"])
     except GitHubError as error:
         log.warning("Could not fetch the new App's credentials: %s", error)
         return _page("failed", 502, choices=choices, error=error)
@@ -115,28 +112,28 @@ async def _finish(service: Service, request: web.Request) -> web.Response:
         public_url=choices.public_url,
         github_url=choices.github_url,
     )
-    if not await service.registration.complete(credentials):
+    if not await site.registration.complete(credentials):
         return _page("gone", 410, spare=created)
-    await service.bot()
+    await site.bot()
     log.info("Registered the App %s (%d)", created.name, created.id)
-    told = created.webhook_secret or await _tell_secret(service, host, credentials)
+    told = created.webhook_secret or await _tell_secret(site, host, credentials)
     return _page("done", choices=choices, app=created, secret=None if told else credentials.webhook_secret)
 
 
-def _checked_choices(service: Service, request: web.Request) -> manifest.Choices | None:
+def _checked_choices(site: Site, request: web.Request) -> manifest.Choices | None:
     sealed = request.query.get("state", "")
     try:
-        opened = service.sealer.open((sealed + "=" * (-len(sealed) % 4)).encode("ascii"))
+        opened = site.sealer.open((sealed + "=" * (-len(sealed) % 4)).encode("ascii"))
         state = msgspec.json.decode(opened, type=_State)
     except (StoreError, UnicodeEncodeError, msgspec.DecodeError):
         return None
     ours = _same(request.cookies.get(_COOKIE, ""), state.browser)
-    return state.choices if ours and service.db.now() < state.expires else None
+    return state.choices if ours and site.db.now() < state.expires else None
 
 
-async def _tell_secret(service: Service, host: Host, credentials: Credentials) -> bool:
+async def _tell_secret(site: Site, host: Host, credentials: Credentials) -> bool:
     """GitHub may create an App without a webhook secret, and would then sign nothing."""
-    app = App(service.session, host, credentials.app_id, credentials.private_key)
+    app = App(site.session, host, credentials.app_id, credentials.private_key)
     try:
         await app.client().patch("/app/hook/config", data={"secret": credentials.webhook_secret})
     except GitHubError as error:
@@ -149,8 +146,8 @@ def _same(given: str, expected: str | None) -> bool:
     return expected is not None and given.isascii() and hmac.compare_digest(given, expected)
 
 
-def _form(service: Service, form: dict[str, str], error: str = "", status: int = 200) -> web.Response:
-    given = {"public_url": service.variables.public_url, "github_url": service.variables.github_url}
+def _form(site: Site, form: dict[str, str], error: str = "", status: int = 200) -> web.Response:
+    given = {"public_url": site.public_url, "github_url": site.github_url}
     return _page("ask", status, form=form, error=error, given=given, longest=manifest.LONGEST_NAME)
 
 

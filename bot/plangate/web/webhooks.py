@@ -4,13 +4,13 @@ import msgspec
 from aiohttp import web
 from gidgethub import ValidationFailure, sansio
 
-from plangate.passes.context import Bot
-from plangate.passes.events import HANDLERS as HANDLERS
-from plangate.passes.events import Arrival, Event
-from plangate.store.subject import SWEEP
+from plangate.passes import events
+from plangate.passes.bot import Bot
+from plangate.passes.events import HANDLERS, Event
+from plangate.policy.subject import SWEEP
 from plangate.web import bodies
 
-# For the request's line in the log.
+# The request's line in the log names what it made due.
 MADE_DUE = web.RequestKey("due", str)
 # These come without a subscription.
 _INSTALLATION_EVENTS = {"installation", "installation_repositories"}
@@ -19,15 +19,9 @@ _INSTALLATION_EVENTS = {"installation", "installation_repositories"}
 async def receive(bot: Bot, request: web.Request) -> web.Response:
     body = await bodies.read(request)
     signature = request.headers.get("X-Hub-Signature-256", "")
-    try:
-        # gidgethub would also take SHA-1, and raises TypeError for a signature that is not ASCII.
-        if not (signature.startswith("sha256=") and signature.isascii()):
-            raise ValidationFailure
-        sansio.validate_event(body, signature=signature, secret=bot.config.webhook_secret)
-    except ValidationFailure:
-        raise web.HTTPUnauthorized(
-            text="The signature is missing or wrong. Check the webhook secret."
-        ) from None
+    secrets = filter(None, [bot.config.webhook_secret, bot.config.other_webhook_secret])
+    if not any(_is_signed(body, signature, secret) for secret in secrets):
+        raise web.HTTPUnauthorized(text="The signature is missing or wrong. Check the webhook secret.")
 
     name, delivery_id = request.headers.get("X-GitHub-Event"), request.headers.get("X-GitHub-Delivery", "")
     if not name or not delivery_id.isprintable() or not 0 < len(delivery_id) <= 200:
@@ -41,6 +35,17 @@ async def receive(bot: Bot, request: web.Request) -> web.Response:
 
     if name in _INSTALLATION_EVENTS:
         await bot.queue.mark_due(SWEEP, urgent=True)
-    elif event.repository and (subjects := await bot.inbox.add(Arrival(delivery_id, name, event))):
-        request[MADE_DUE] = " ".join(map(str, subjects))
+    elif event.repository and (subjects := await events.store(bot.db, delivery_id, name, event)):
+        request[MADE_DUE] = " ".join(map(str, sorted(subjects)))
     return web.Response(status=202)
+
+
+def _is_signed(body: bytes, signature: str, secret: str) -> bool:
+    # gidgethub would also take SHA-1, and raises TypeError for a signature that is not ASCII.
+    if not (signature.startswith("sha256=") and signature.isascii()):
+        return False
+    try:
+        sansio.validate_event(body, signature=signature, secret=secret)
+    except ValidationFailure:
+        return False
+    return True

@@ -1,15 +1,17 @@
 """Writing a pull request's plan checks, gate and comment."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from sqlalchemy import select
-
-from plangate.passes import analysis, check_runs, comments
-from plangate.passes.pulls.scene import PullScene, Scene
+from plangate.passes import analysis, check_runs
+from plangate.passes.check_runs import digest
+from plangate.passes.context import Context
+from plangate.passes.repository import merging
 from plangate.policy.commands import Verb
 from plangate.policy.gate import RootFacts, Verdict
+from plangate.policy.pulls.candidate import Candidate
+from plangate.policy.records import Pull, Request
+from plangate.policy.stages import Stage
 from plangate.review.checks import plan_check, pull_comment
 from plangate.review.checks.check import GATE, Check, plan_check_name
 from plangate.review.checks.gate_check import (
@@ -21,138 +23,136 @@ from plangate.review.checks.gate_check import (
 )
 from plangate.review.output import Output
 from plangate.review.report.page_lines import Links
-from plangate.store.records import Records
-from plangate.store.tables import JobRow, PlanRow, PullRow, RequestRow
 
 
-@dataclass(frozen=True)
-class Backdrop:
-    """What the checks show besides the verdict. It is read in the verdict's transaction."""
+class PullOutput:
+    """It serves an entry of the merge queue too, which has no comment."""
 
-    # By plan.
-    runs: Mapping[str, int | None]
-    # Those since the pull request last moved.
-    requests: Sequence[RequestRow] = ()
-    locked: Sequence[str] = ()
+    def __init__(self, context: Context, candidate: Candidate, verdict: Verdict) -> None:
+        self._context, self._candidate, self._verdict = context, candidate, verdict
+        grouped: dict[str, list[RootFacts]] = defaultdict(list)
+        for facts in verdict.roots:
+            if facts.plan:
+                grouped[facts.root.environment.name].append(facts)
+        self._environments = [
+            _EnvironmentPlans(context, candidate, roots, pull_comment.PLANS_BYTES // len(grouped))
+            for _, roots in sorted(grouped.items())
+        ]
+        self.notices: list[str] = []
 
+    async def publish_checks(self, in_use: Sequence[tuple[str, str]] = ()) -> None:
+        """It also ends every other running check, but for those `in_use`."""
+        context, head = self._context, self._candidate.head
+        gate, heard = (
+            await self._gate() if context.subject.pulls else (group_check(self._verdict, head), None)
+        )
+        # A stale pass is withdrawn first, but a verdict comes only after the plans that it rests on.
+        if gate.conclusion is None:
+            await check_runs.publish(context, GATE, gate)
+        for each in self._environments:
+            await check_runs.publish_lazily(context, each.check_name, head, each.basis, each.check)
+        if gate.conclusion is not None:
+            await check_runs.publish(context, GATE, gate, salt=heard)
+        current = [(name, head) for name in (GATE, *(each.check_name for each in self._environments))]
+        await check_runs.end_others(
+            context, [*current, *in_use], "A newer commit or plan has taken its place."
+        )
 
-async def read_backdrop(records: Records, scene: Scene, history: Sequence[RequestRow]) -> Backdrop:
-    query = (
-        select(PlanRow.id, JobRow.run_id)
-        .join(JobRow, JobRow.id == PlanRow.job)
-        .where(PlanRow.subject == scene.visit.subject, PlanRow.live.is_(True))
-    )
-    runs = {row.id: row.run_id for row in await records.session.execute(query)}
-    if not isinstance(scene, PullScene):
-        return Backdrop(runs)
-    pull = await records.get(PullRow, (records.repository_id, scene.pull.number))
-    return Backdrop(
-        runs,
-        [request for request in history if (request.answered_at or 0) >= pull.moved_at],
-        [row.name for row in await records.locked_roots() if row.locked_by == pull.number],
-    )
+    async def publish_comment(self) -> None:
+        pull, verdict = _pull(self._context), self._verdict
+        # The comment waits for a verdict, because GitHub mails its first text to everyone, and no edit.
+        if pull.comment_digest is None and not (verdict.roots and verdict.conclusion):
+            return
+        basis = digest([each.basis for each in self._environments], [facts.shown for facts in verdict.roots])
+        if pull.plans_basis != basis:
+            texts = {each.name: (await each.render())[1] for each in self._environments if each.reported}
+            self._context.change(pull, plans_text=pull_comment.plans_text(texts, verdict), plans_basis=basis)
+        receipts = list(pull.receipts.values())
+        body = pull_comment.while_open(verdict, pull.head, pull.plans_text, receipts, self.notices)
+        await _write_comment(self._context, pull, body)
 
-
-async def publish_checks(
-    scene: Scene, verdict: Verdict, backdrop: Backdrop, in_use: Sequence[tuple[str, str]] = ()
-) -> tuple[list["EnvironmentPlans"], list[str]]:
-    """Ends every other running check but those `in_use`. Gives the plans and notices, for the comment."""
-    visit = scene.visit
-    environments = _environments(scene, verdict, backdrop.runs)
-    heard, notices = _answers(backdrop.requests)
-    if (reverted := [name for name in backdrop.locked if name not in scene.roots]) and not scene.obstacles:
-        notices.append(still_applied(reverted))
-    if scene.survey.error and verdict.roots:
-        notices.insert(0, settings_notice(scene.survey.error))
-    if isinstance(scene, PullScene):
-        gate = gate_check(verdict, scene.head, notices, settings_annotations(scene.proposal.error))
-    else:
-        gate = group_check(verdict, scene.head)
-
-    # A stale pass is withdrawn first, but a verdict comes only after the plans that it rests on.
-    if gate.conclusion is None:
-        await check_runs.publish(visit, GATE, gate)
-    for each in environments:
-        await check_runs.publish_lazily(visit, each.check_name, scene.head, each.basis, each.check)
-    if gate.conclusion is not None:
-        await check_runs.publish(visit, GATE, gate, salt=heard)
-    current = [(name, scene.head) for name in (GATE, *(each.check_name for each in environments))]
-    await check_runs.end_others(visit, [*current, *in_use], "A newer commit or plan has taken its place.")
-    return environments, notices
-
-
-async def publish_comment(
-    scene: PullScene, verdict: Verdict, environments: Sequence["EnvironmentPlans"], notices: Sequence[str]
-) -> None:
-    visit, key = scene.visit, (scene.visit.subject.repository, scene.pull.number)
-    async with visit.records() as records:
-        row = await records.get(PullRow, key)
-        row.base = scene.tip
-    # The comment waits for a verdict: GitHub mails its first text to everyone, and no edit.
-    if row.comment_digest is None and not (verdict.roots and verdict.conclusion):
-        return
-    basis = check_runs.digest([each.basis for each in environments], [facts.shown for facts in verdict.roots])
-    if row.plans_basis != basis:
-        texts = {each.name: (await each.render())[1] for each in environments if each.reported}
-        async with visit.records() as records:
-            row = await records.get(PullRow, key)
-            row.plans_text, row.plans_basis = pull_comment.plans_text(texts, verdict), basis
-    body = pull_comment.while_open(verdict, scene.head, row.plans_text, list(row.receipts.values()), notices)
-    await comments.publish(visit, row, body)
+    async def _gate(self) -> tuple[Check, int | None]:
+        context, candidate, snapshot = self._context, self._candidate, self._context.snapshot
+        survey = await context.repository.survey(candidate.tip)
+        proposal = await context.repository.propose(context.subject, candidate.tip, candidate.head)
+        moved_at = _pull(context).moved_at
+        heard, refused = _answers([each for each in snapshot.requests if (each.answered_at or 0) >= moved_at])
+        reverted = [
+            each.name for each in snapshot.locked_by(candidate.pulls) if each.name not in candidate.roots
+        ]
+        self.notices += [settings_notice(survey.error)] if survey.error and candidate.roots else []
+        self.notices += refused
+        self.notices += [still_applied(reverted)] if reverted and not candidate.obstacles else []
+        return gate_check(
+            self._verdict, candidate.head, self.notices, settings_annotations(proposal.error)
+        ), heard
 
 
-class EnvironmentPlans:
-    """Rendered at most once in a pass, and only if something has to be written."""
+async def close_checks(context: Context, in_use: Sequence[tuple[str, str]]) -> None:
+    pull, why = _pull(context), "The pull request is no longer open into the default branch."
+    gated = any((each.name, each.commit) == (GATE, pull.head) for each in context.snapshot.checks)
+    if gated and pull.merge_commit is None:
+        # A pass left standing would count again the moment it is reopened or retargeted, however stale.
+        await check_runs.abandon(context, GATE, pull.head, why)
+    await check_runs.end_others(context, in_use, why)
+
+
+async def close_comment(context: Context) -> None:
+    pull = _pull(context)
+    if pull.comment_digest is not None or pull.receipts:
+        applied = any(each.stage in (Stage.APPLIED, Stage.FAILED) for each in context.snapshot.own_releases)
+        merged, receipts = pull.merge_commit is not None, list(pull.receipts.values())
+        await _write_comment(
+            context, pull, pull_comment.once_closed(merged, applied, pull.head, pull.plans_text, receipts)
+        )
+
+
+class _EnvironmentPlans:
+    """They are rendered at most once in a pass, and only if something has to be written."""
 
     def __init__(
-        self, scene: Scene, roots: Sequence[RootFacts], run_id: int | None, comment_bytes: int
+        self, context: Context, candidate: Candidate, roots: Sequence[RootFacts], comment_bytes: int
     ) -> None:
-        self._scene = scene
-        self._roots = roots
-        self._run_url = scene.visit.run_url(run_id)
+        newest = max((facts.plan for facts in roots if facts.plan), key=lambda plan: plan.created_at)
+        job = context.snapshot.jobs.get(newest.job)
+        self._context, self._candidate, self._roots = context, candidate, roots
+        self._run_url = context.repository.run_url(run_id := job.run_id if job else None)
         self._comment_bytes = comment_bytes
         self._rendered: tuple[Output, str] | None = None
         self.name = roots[0].root.environment.name
         self.check_name = plan_check_name(self.name)
         self.reported = all(facts.plan and facts.plan.report for facts in roots)
         plans = [(facts.plan and facts.plan.id, facts.root.review) for facts in roots]
-        self.basis = check_runs.digest(scene.head, plans, self.reported or run_id)
+        self.basis = digest(candidate.head, plans, self.reported or run_id)
 
     async def check(self) -> Check:
         if not self.reported:
-            return plan_check.planning(self._roots, self._scene.head, self._run_url)
-        return plan_check.planned(self._roots, self._scene.head, (await self.render())[0], self._run_url)
+            return plan_check.planning(self._roots, self._candidate.head, self._run_url)
+        return plan_check.planned(self._roots, self._candidate.head, (await self.render())[0], self._run_url)
 
     async def render(self) -> tuple[Output, str]:
         if self._rendered is None:
-            visit, tip, head = self._scene.visit, self._scene.tip, self._scene.head
+            repository, tip, head = self._context.repository, self._candidate.tip, self._candidate.head
             roots = [
                 analysis.Reviewed(facts.root, facts.plan.report, facts.selected.why, tip)
                 for facts in self._roots
                 if facts.plan and facts.plan.report
             ]
-            links = Links(head=f"{visit.url}/blob/{head}", base=f"{visit.url}/blob/{tip}", run=self._run_url)
-            self._rendered = await visit.read(
-                visit.merging(tip, head), analysis.pull_plans, tip, head, roots, links, self._comment_bytes
+            links = Links(
+                head=f"{repository.url}/blob/{head}", base=f"{repository.url}/blob/{tip}", run=self._run_url
+            )
+            commits = merging(self._context.subject, tip, head)
+            self._rendered = await repository.read(
+                commits, analysis.pull_plans, tip, head, roots, links, self._comment_bytes
             )
         return self._rendered
 
 
-def _environments(scene: Scene, verdict: Verdict, runs: Mapping[str, int | None]) -> list[EnvironmentPlans]:
-    grouped: dict[str, list[RootFacts]] = defaultdict(list)
-    for facts in verdict.roots:
-        if facts.plan:
-            grouped[facts.root.environment.name].append(facts)
-    found = []
-    for _, roots in sorted(grouped.items()):
-        newest = max((facts.plan for facts in roots if facts.plan), key=lambda plan: plan.created_at)
-        found.append(
-            EnvironmentPlans(scene, roots, runs[newest.id], pull_comment.PLANS_BYTES // len(grouped))
-        )
-    return found
+def _pull(context: Context) -> Pull:
+    return context.snapshot.pulls[context.subject.pulls[0]]
 
 
-def _answers(requests: Sequence[RequestRow]) -> tuple[int | None, list[str]]:
+def _answers(requests: Sequence[Request]) -> tuple[int | None, list[str]]:
     """The last Re-plan that was pressed, and the clicks refused since the last request that was granted."""
     heard = None
     notices: list[str] = []
@@ -163,3 +163,20 @@ def _answers(requests: Sequence[RequestRow]) -> tuple[int | None, list[str]]:
         elif not request.comment and not request.offer.release:
             notices += request.refusals
     return heard, notices
+
+
+async def _write_comment(context: Context, pull: Pull, body: str) -> None:
+    if pull.comment_digest == digest(body):
+        return
+    comment_id = pull.comment_id
+    if pull.comment_digest == "":
+        # The last write may have made a comment that the bot never heard of.
+        login = await context.bot.app.login()
+        own = (c for c in await context.api.comments(pull.number) if c.user and c.user.login == login)
+        comment_id = next(
+            (comment.id for comment in own if comment.body.startswith(pull_comment.MARKER)), None
+        )
+    context.change(pull, comment_id=comment_id, comment_digest="")
+    await context.save()
+    comment_id = await context.api.write_comment(pull.number, comment_id, body)
+    context.change(pull, comment_id=comment_id, comment_digest=digest(body))

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from plangate.github.client import GitHubError
 from plangate.github.oidc import BadToken, Identity
-from plangate.passes import jobs
-from plangate.passes.context import Bot
+from plangate.passes import runs
+from plangate.passes.bot import Bot
+from plangate.passes.context import Context
 from plangate.policy.legs import Leg
+from plangate.policy.records import Job
 from plangate.review.checks import runner_replies as wording
 from plangate.review.checks.check import WORKFLOW_PATH
-from plangate.store.records import Records
-from plangate.store.tables import JobRow, PlanRow
+from plangate.store.shared import find_job
 
 
 class Refuse(Exception):
@@ -22,14 +23,13 @@ class Refuse(Exception):
 @dataclass(frozen=True)
 class Caller:
     bot: Bot
-    job: JobRow
+    job: Job
     leg: Leg
     run_id: int
 
-    async def plan(self, records: Records, plan_id: str, kind: str) -> PlanRow:
-        if self.job.kind != kind or plan_id not in self.leg.plans:
+    def require(self, kind: str, plan: str) -> None:
+        if self.job.kind != kind or plan not in self.leg.plans:
             raise Refuse(403, wording.other_plan(kind))
-        return await records.get(PlanRow, plan_id)
 
 
 async def verified(bot: Bot, token: str) -> Identity:
@@ -41,14 +41,13 @@ async def verified(bot: Bot, token: str) -> Identity:
 
 async def identify(bot: Bot, token: str, job_id: str, leg: int) -> Caller:
     identity = await verified(bot, token)
-    async with bot.db.session() as session:
-        job = await session.get(JobRow, job_id)
-    # One answer for both, so that another repository learns nothing.
+    job = await find_job(bot.db, job_id)
+    # These get one answer, so that another repository learns nothing.
     if job is None or job.subject.repository != identity.repository_id or leg >= len(job.legs):
         raise Refuse(403, wording.NO_SUCH_JOB)
     if mismatch := wrong_run(identity, job.branch, job.github_environment):
         raise Refuse(403, mismatch)
-    run_id = job.run_id or await jobs.bind(await bot.visit(job.subject), job)
+    run_id = job.run_id or await runs.bind(await Context.open(bot, job.subject), job)
     if run_id is None and identity.actor == await bot.app.login():
         raise GitHubError(wording.RUN_NOT_LISTED)
     if run_id != identity.run_id:
@@ -57,7 +56,7 @@ async def identify(bot: Bot, token: str, job_id: str, leg: int) -> Caller:
 
 
 def wrong_run(identity: Identity, branch: str | None, environment: str | None) -> str | None:
-    # Without the owner and the name, which can change during a run. The repository is known by its id.
+    # The owner and the name are left out, since they can change during a run. The id tells the repository.
     workflow = identity.workflow_ref.split("/", 2)[-1]
     if identity.event_name != "workflow_dispatch" or workflow != f"{WORKFLOW_PATH}@refs/heads/{branch}":
         return wording.other_workflow(identity.repository, branch)

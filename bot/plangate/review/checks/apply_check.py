@@ -1,16 +1,15 @@
 """The apply check, and the receipt that each pull request gets."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import assert_never
 
-from plangate.config.rules import Environment
 from plangate.policy.access import Act
-from plangate.policy.approval import Refused
 from plangate.policy.offer import Offer, Shown
 from plangate.policy.plan import Plan, PlanState, protected
-from plangate.policy.release import Included, Stage, is_unsafe, needs_waiver
-from plangate.protocol.messages import Finished
+from plangate.policy.records import Release
+from plangate.policy.releases.progress import bar
+from plangate.policy.stages import Stage
 from plangate.review.checks import refusals
 from plangate.review.checks.check import (
     APPLY,
@@ -39,21 +38,8 @@ PLAN_BYTES = 60_000
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseView:
-    id: str
-    stage: Stage
-    environment: Environment
-    commit: str
+    release: Release
     plans: Sequence[Plan]
-    before_merge: bool = False
-    # By plan.
-    results: Mapping[str, Finished] = field(default_factory=dict)
-    included: Sequence[Included] = ()
-    unreviewed: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    pressed_by: str | None = None
-    reviewers: Sequence[str] = ()
-    approved_by: Sequence[str] = ()
-    refused: Refused | None = None
-    ended_by: str | None = None
     run_url: str | None = None
     run_failure: str | None = None
     notices: Sequence[str] = ()
@@ -75,21 +61,21 @@ def apply_check(view: ReleaseView, plan: str = "") -> Check:
         _facts(view),
     )
     return Check(
-        conclusion=_CONCLUSIONS.get(view.stage, "failure"),
+        conclusion=_CONCLUSIONS.get(view.release.stage, "failure"),
         output=Output(title=title, summary=summary, text=plan),
         offer=Offer(
-            commit=view.commit,
-            release=view.id,
+            commit=view.release.commit,
+            release=view.release.id,
             roots=tuple(Shown(root=p.root.name, plan=p.id) for p in view.plans),
         ),
-        buttons=tuple(each for each in _buttons(view) if each is not REPLAN or not view.before_merge),
+        buttons=tuple(each for each in _buttons(view) if each is not REPLAN or not view.release.before_merge),
         details_url=view.run_url,
     )
 
 
 def receipt(view: ReleaseView, check_url: str | None) -> str:
     title, status = _status(view)
-    heading = f"### Apply to {name(view.environment.name)}: {title[0].lower()}{title[1:]}"
+    heading = f"### Apply to {name(view.release.environment.name)}: {title[0].lower()}{title[1:]}"
     return paragraphs(
         heading, status, _facts(view, 2500), link("Open the apply check", check_url) if check_url else ""
     )
@@ -130,9 +116,9 @@ _CONCLUSIONS: dict[Stage, Conclusion] = {
 
 
 def _buttons(view: ReleaseView) -> tuple[Button, ...]:
-    stage = view.stage
+    stage = view.release.stage
     if stage is Stage.NEEDS_WAIVER:
-        return (WAIVE, DISCARD, REPLAN) if view.environment.policy_owners else (DISCARD, REPLAN)
+        return (WAIVE, DISCARD, REPLAN) if view.release.environment.policy_owners else (DISCARD, REPLAN)
     if stage is Stage.NEEDS_BUTTON:
         return APPLY, DISCARD, REPLAN
     if stage is Stage.DISPATCHED:
@@ -143,31 +129,34 @@ def _buttons(view: ReleaseView) -> tuple[Button, ...]:
 def _status(view: ReleaseView) -> tuple[str, str]:
     """The title, and what to do."""
     run = link("the run", view.run_url) if view.run_url else "the run"
-    under = name(view.environment.applies_under or view.environment.name)
-    by = f" by {people([view.ended_by])}" if view.ended_by else ""
+    under = name(view.release.environment.applies_under or view.release.environment.name)
+    by = f" by {people([view.release.ended_by])}" if view.release.ended_by else ""
     replan = "Press **Re-plan** on the apply check for a new plan; a new commit makes one too."
-    replan = "A new plan follows by itself." if view.before_merge else replan
+    replan = "A new plan follows by itself." if view.release.before_merge else replan
     again = f"Nothing was applied. {replan}"
-    match view.stage:
+    match view.release.stage:
         case Stage.PLANNING:
             return f"Planning {plural(len(view.plans), 'root')}", waiting_for_run(
-                view.environment, view.run_url
+                view.release.environment, view.run_url
             )
         case Stage.NEEDS_WAIVER:
             return "Denied by policy", _waiver_advice(view)
         case Stage.NEEDS_BUTTON:
-            who = who_may(Act.APPLY, [view.environment])
+            who = who_may(Act.APPLY, [view.release.environment])
             ask = f"Once the plan is read, **Apply** on the apply check can be pressed by {who}."
-            if view.unreviewed:
+            if view.release.unreviewed:
                 return "Unreviewed changes wait for Apply", f"This plan differs from what was reviewed. {ask}"
             return (
                 "Waiting for Apply",
                 f"{under} has no required reviewers, so the button is the approval. {ask}",
             )
-        case Stage.DISPATCHED if view.reviewers:
-            return "Waiting for approval", f"{people(view.reviewers, 'or')} can approve {under} in {run}."
+        case Stage.DISPATCHED if view.release.reviewers:
+            return (
+                "Waiting for approval",
+                f"{people(view.release.reviewers, 'or')} can approve {under} in {run}.",
+            )
         case Stage.DISPATCHED:
-            return "Waiting for a runner", waiting_for_run(view.environment, view.run_url)
+            return "Waiting for a runner", waiting_for_run(view.release.environment, view.run_url)
         case Stage.APPLYING:
             return "Applying", f"The saved plan is being applied in {run}."
         case Stage.APPLIED:
@@ -195,7 +184,11 @@ def _status(view: ReleaseView) -> tuple[str, str]:
         case Stage.UNSAFE:
             return "Refused", f"This plan would fail the gate, and no approval can clear that. {again}"
         case Stage.REFUSED:
-            why = refusals.refused(view.refused, view.environment) if view.refused else ""
+            why = (
+                refusals.refused(view.release.refused, view.release.environment)
+                if view.release.refused
+                else ""
+            )
             return "Refused", f"{why} {again}"
         case Stage.REJECTED:
             return "Rejected", f"The apply was rejected{by}. {again}"
@@ -209,14 +202,14 @@ def _status(view: ReleaseView) -> tuple[str, str]:
                 return "The apply did not start", f"{cause} {again}".strip()
             return "The apply failed", f"{cause} A saved plan is never tried twice. {replan}".strip()
         case _:
-            assert_never(view.stage)
+            assert_never(view.release.stage)
 
 
 def _waiver_advice(view: ReleaseView) -> str:
     waiving = (
         "To let this one plan through, **Waive** on the apply check is open to "
-        f"{who_may(Act.WAIVE, [view.environment])}."
-        if view.environment.policy_owners
+        f"{who_may(Act.WAIVE, [view.release.environment])}."
+        if view.release.environment.policy_owners
         else "Nobody can waive it until the default branch's settings name `policy_owners`."
     )
     return (
@@ -229,11 +222,11 @@ def _unreviewed(view: ReleaseView) -> str:
     lines = [
         change_line(plan.root.name, change)
         for plan in view.changing
-        if (digests := set(view.unreviewed.get(plan.root.name, ())))
+        if (digests := set(view.release.unreviewed.get(plan.root.name, ())))
         for change in plan.changes
         if change.digest in digests
     ]
-    if not lines or view.stage is Stage.MOCKED:
+    if not lines or view.release.stage is Stage.MOCKED:
         return ""
     explanation = (
         f"**{plural(len(lines), 'change')} that no pull request showed.** The cause is drift, a direct push, "
@@ -245,14 +238,14 @@ def _unreviewed(view: ReleaseView) -> str:
 
 
 def _outcomes(view: ReleaseView) -> str:
-    if view.stage is Stage.NEEDS_WAIVER:
-        return bullets(denial_lines([plan for plan in view.plans if needs_waiver(plan)]), 15_000)
-    if view.stage is Stage.UNSAFE:
-        unsafe = [plan for plan in view.plans if is_unsafe(plan, view.before_merge)]
+    if view.release.stage is Stage.NEEDS_WAIVER:
+        return bullets(denial_lines([plan for plan in view.plans if plan.needs_waiver]), 15_000)
+    if view.release.stage is Stage.UNSAFE:
+        unsafe = [plan for plan in view.plans if bar(plan) is Stage.UNSAFE]
         return bullets([line for plan in unsafe for line in _why_unsafe(plan)], 15_000)
-    if view.stage is not Stage.FAILED or not any(plan.state.claimed for plan in view.plans):
+    if view.release.stage is not Stage.FAILED or not any(plan.state.claimed for plan in view.plans):
         return ""
-    failures = [_failure(plan, view.results.get(plan.id)) for plan in view.changing if plan.state.unfinished]
+    failures = [_failure(plan) for plan in view.changing if plan.state.unfinished]
     applied = names(plan.root.name for plan in view.changing if plan.state is PlanState.APPLIED)
     untouched = names(plan.root.name for plan in view.changing if not plan.state.claimed)
     return paragraphs(
@@ -272,8 +265,8 @@ def _why_unsafe(plan: Plan) -> list[str]:
     return [f"The state of {name(root)} would not outlive the job. Add a remote `backend`."]
 
 
-def _failure(plan: Plan, result: Finished | None) -> str:
-    root = name(plan.root.name)
+def _failure(plan: Plan) -> str:
+    root, result = name(plan.root.name), plan.result
     tool = "tofu" if plan.root.tool == "opentofu" else "terraform"
     if result is None and plan.state is PlanState.CLAIMED:
         return f"**{root} was not touched.** Its job ended before the apply began."
@@ -304,12 +297,12 @@ def _failure(plan: Plan, result: Finished | None) -> str:
 
 
 def _facts(view: ReleaseView, max_bytes: int = 10_000) -> str:
-    acknowledged = [login for pull in view.included for login in pull.acknowledged_by]
-    approved = [*view.approved_by, *([view.pressed_by] if view.pressed_by else [])]
-    unattended = "nobody, as `approval: none` allows" if view.stage is Stage.APPLIED else ""
+    acknowledged = [login for pull in view.release.included for login in pull.acknowledged_by]
+    approved = [*view.release.approved_by, *([view.release.pressed_by] if view.release.pressed_by else [])]
+    unattended = "nobody, as `approval: none` allows" if view.release.stage is Stage.APPLIED else ""
     facts = {
-        "Commit": view.commit,
-        "Pull requests": ", ".join(f"#{pull.number}" for pull in view.included[:50]),
+        "Commit": view.release.commit,
+        "Pull requests": ", ".join(f"#{pull.number}" for pull in view.release.included[:50]),
         "Acknowledged by": people(acknowledged),
         "Waived by": waived_by(view.changing).removesuffix("."),
         "Approved by": people(approved) or unattended,

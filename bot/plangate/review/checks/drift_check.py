@@ -37,8 +37,6 @@ from plangate.terraform.report import Action, Change, Diagnostic, Report
 PUT_BACK = Button(Verb.PUT_BACK, "Put back", "Start a release that undoes the drift")
 CHECK_NOW = Button(Verb.PLAN, "Check now", "Plan every root of this environment")
 
-NOTHING_TO_PUT_BACK = "those roots are clean by now, locked, or in a release already"
-NOT_CHECKED = "this environment is no longer checked for drift"
 MOVED_ON = "The drift check has moved to a newer commit, or is switched off."
 
 _FINDINGS_BYTES = 50_000

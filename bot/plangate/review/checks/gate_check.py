@@ -123,7 +123,7 @@ def _summary(parts: Sequence[Section]) -> str:
 def _passed(roots: Sequence[RootFacts]) -> Section:
     if not roots:
         return Section("No infrastructure changes", "This pull request changes the inputs of no root.")
-    if applied := [facts.root.name for facts in roots if facts.settled and facts.standing.held]:
+    if applied := [facts.root.name for facts in roots if facts.settled]:
         return Section("Applied", f"Applied from this pull request: {names(applied)}.")
     destructive = [change for facts in roots for change in facts.changes if change.destructive]
     if not destructive:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from plangate.config.rules import Environment
 from plangate.policy.access import Act, Denial, Lack
 from plangate.policy.approval import Objection, Refused
-from plangate.policy.before_merge import Unmet, Want
-from plangate.policy.commands import Verb
+from plangate.policy.deployments import Ruling
+from plangate.policy.objections import Futile, Futility, NotReady, Refusal, Shortfall, Unmet
+from plangate.policy.records import Request
 from plangate.review.checks.check import name, names, people
-from plangate.source.root import Root
 
 _DOING = {
     Act.PLAN: "ask for a plan of",
@@ -35,72 +35,77 @@ def denied(denial: Denial) -> str:
     return f"{people([denial.login])} may not {_DOING[denial.act]} {what}: {reason}."
 
 
-def too_late(login: str, verb: Verb, why: str) -> str:
-    return f"The {verb} request from {people([login])} did nothing: {why}."
+_FUTILITIES = {
+    Futility.OLD_COMMIT: "it was made before the current commit's plan was shown. "
+    "Look at the checks, then ask again",
+    Futility.CLOSED: "this pull request is not open into the default branch. "
+    "Once it is merged, the buttons are on the apply check of the merge commit",
+    Futility.NO_DESTRUCTION: "the plan that was shown has nothing to acknowledge",
+    Futility.NO_DENIAL: "the plan that was shown has no denial left to waive",
+    Futility.NO_WAIVER: "no current plan has a waiver",
+    Futility.NO_LOCKS: "this pull request holds no locks",
+    Futility.NOTHING_TO_CANCEL: "no plan is running, and no apply is waiting",
+    Futility.ARGUMENTS_AFTER_MERGE: "`-target`, `-replace` and `-destroy` need `apply: before_merge`, "
+    "since a release plans the merged commit afresh",
+    Futility.OLD_RELEASE: "a newer release has taken this one's place. "
+    "Use the apply check of the newest commit",
+    Futility.RELEASE_ENDED: "this release has ended",
+    Futility.RELEASE_BEGUN: "the apply has begun",
+    Futility.NOT_WAITING: "this plan is not waiting for that",
+    Futility.NO_DRIFT_SCHEDULE: "this environment is no longer checked for drift",
+    Futility.NOTHING_TO_PUT_BACK: "those roots are clean by now, locked, or in a release already",
+}
 
 
-OLD_COMMIT = "it was made before the current commit's plan was shown. Look at the checks, then ask again"
-CLOSED = (
-    "this pull request is not open into the default branch. "
-    "Once it is merged, the buttons are on the apply check of the merge commit"
-)
-NO_DESTRUCTION = "the plan that was shown has nothing to acknowledge"
-NO_DENIAL = "the plan that was shown has no denial left to waive"
-NO_WAIVER = "no current plan has a waiver"
-PULL_MOVED = "The pull request has changed since this apply was asked for."
-NO_LOCKS = "this pull request holds no locks"
-NOTHING_TO_CANCEL = "no plan is running, and no apply is waiting"
-ARGUMENTS_AFTER_MERGE = (
-    "`-target`, `-replace` and `-destroy` need `apply: before_merge`, "
-    "since a release plans the merged commit afresh"
-)
-OLD_RELEASE = "a newer release has taken this one's place. Use the apply check of the newest commit"
-RELEASE_ENDED = "this release has ended"
-RELEASE_BEGUN = "the apply has begun"
-NOT_WAITING = "this plan is not waiting for that"
+def refusal_text(request: Request, refusal: Refusal) -> str:
+    who, command = people([request.login]), request.command
+    match refusal:
+        case Denial():
+            return denied(refusal)
+        case NotReady(unmet) if all(
+            each.shortfall in (Shortfall.LATER_WAVE, Shortfall.MOCKED) for each in unmet
+        ):
+            return _needs(unmet)
+        case NotReady(unmet):
+            return f"The apply request from {who} did nothing. {_needs(unmet)}"
+        case Futile(Futility.OLD_PLAN, roots):
+            return (
+                f"{who} has not waived {names(roots)}: the plan that was shown is no longer current. "
+                "Read the new one, then ask again."
+            )
+        case Futile(Futility.BEYOND_POLICY_SETS, roots):
+            return (
+                f"{who} has not waived {names(roots)}: a waiver is for all of a plan's denials, and some "
+                f"may not come from {names(command.policy_sets, 'or')}. Name every directory in `policies`, "
+                "or the Rego package of every denial, or leave out `--policy-set`."
+            )
+        case Futile(Futility.NO_SUCH_ROOT, roots):
+            why = f"it selects no root that this pull request changes. Those are: {names(roots) or 'none'}"
+        case Futile():
+            why = _FUTILITIES[refusal.why]
+    return f"The {command.verb} request from {who} did nothing: {why}."
 
 
-def no_such_root(roots: Sequence[Root]) -> str:
-    changed = names(root.name for root in roots) or "none"
-    return f"it selects no root that this pull request changes. Those are: {changed}"
+def _needs(unmet: Sequence[Unmet]) -> str:
+    return " ".join(map(_need, unmet))
 
 
-def old_plan(login: str, roots: Sequence[str]) -> str:
-    return (
-        f"{people([login])} has not waived {names(roots)}: the plan that was shown is no longer current. "
-        "Read the new one, then ask again."
-    )
-
-
-def beyond_policy_sets(login: str, roots: Sequence[str], sets: Sequence[str]) -> str:
-    return (
-        f"{people([login])} has not waived {names(roots)}: a waiver is for all of a plan's denials, and some "
-        f"may not come from {names(sets, 'or')}. Name every directory in `policies`, or the Rego package of "
-        "every denial, or leave out `--policy-set`."
-    )
-
-
-def unmet(login: str, needs: Sequence[Unmet]) -> str:
-    if all(each.want in (Want.LATER_WAVE, Want.MOCKED) for each in needs):
-        return " ".join(map(need, needs))
-    return " ".join([f"The apply request from {people([login])} did nothing.", *map(need, needs)])
-
-
-def need(unmet: Unmet) -> str:
+def _need(unmet: Unmet) -> str:
     these = names(unmet.names)
     return {
-        Want.NOT_BEFORE_MERGE: "Without `apply: before_merge`, nothing is applied from a pull request.",
-        Want.NOTHING_TO_APPLY: "There is nothing to apply.",
-        Want.NOT_SHOWN: f"The plan of {these} was not shown yet. Read it, then ask again.",
-        Want.TOO_OLD: f"The plan of {these} is older than `plan_max_age`. Ask again on the next one.",
-        Want.BLOCKED: f"The `plangate` check names what must first be cleared for {these}.",
-        Want.UNDER_WAY: f"An apply of {these} is under way already.",
-        Want.DRAFT: "The pull request is a draft.",
-        Want.REVIEWS: "The branch's required reviews have not been given.",
-        Want.CHECKS: f"These required checks have not passed: {these}.",
-        Want.LATER_WAVE: f"{these} must wait for `depends_on` or `after`. Ask again after that.",
-        Want.MOCKED: f"The plan of {these} is made on mock outputs, and is never applied.",
-    }[unmet.want]
+        Shortfall.NOT_BEFORE_MERGE: "Without `apply: before_merge`, nothing is applied from a pull request.",
+        Shortfall.NOTHING_TO_APPLY: "There is nothing to apply.",
+        Shortfall.NOT_SHOWN: f"The plan of {these} was not shown yet. Read it, then ask again.",
+        Shortfall.TOO_OLD: f"The plan of {these} is older than `plan_max_age`. Ask again on the next one.",
+        Shortfall.BLOCKED: f"The `plangate` check names what must first be cleared for {these}.",
+        Shortfall.UNDER_WAY: f"An apply of {these} is under way already.",
+        Shortfall.DRAFT: "The pull request is a draft.",
+        Shortfall.REVIEWS: "The branch's required reviews have not been given.",
+        Shortfall.CHECKS: f"These required checks have not passed: {these}.",
+        Shortfall.LATER_WAVE: f"{these} must wait for `depends_on` or `after`. Ask again after that.",
+        Shortfall.MOCKED: f"The plan of {these} is made on mock outputs, and is never applied.",
+        Shortfall.PULL_MOVED: "The pull request has changed since this apply was asked for.",
+    }[unmet.shortfall]
 
 
 def refused(refusal: Refused, environment: Environment) -> str:
@@ -114,7 +119,7 @@ def refused(refusal: Refused, environment: Environment) -> str:
             "An admin can add it, with required reviewers, under Settings, Environments."
         ),
         Objection.SETTINGS_CHANGED: f"The settings of {name(environment.name)} have changed since this plan.",
-        Objection.NOT_READY: " ".join(refusal.reasons),
+        Objection.NOT_READY: _needs(refusal.unmet),
         Objection.NO_BUTTON: "Nobody has pressed **Apply** for this plan.",
         Objection.NO_REVIEW: (
             f"No required reviewer of {github_environment} approved this run. "
@@ -123,12 +128,13 @@ def refused(refusal: Refused, environment: Environment) -> str:
     }[refusal.objection]
 
 
-RULE_PLAN = "This is a plan that plangate asked for."
-RULE_APPROVED = "This run applies a saved plan that plangate has cleared."
-RULE_OVER = "plangate no longer wants this run. Press Re-plan on its check for a new one."
-RULE_OTHER = (
-    "plangate did not start this run. To let other workflows use this environment, set `other_workflows: "
-    "allow`."
-)
-RULE_OTHER_BUSY = "plangate did not start this run, and a release to this environment is under way."
-RULE_OTHER_ALLOWED = "The settings allow other workflows here, and no release is under way."
+RULINGS: dict[Ruling | Refused, str] = {
+    Ruling.PLAN: "This is a plan that plangate asked for.",
+    Ruling.APPLY: "This run applies a saved plan that plangate has cleared.",
+    Ruling.NOT_WANTED: "plangate no longer wants this run. Press Re-plan on its check for a new one.",
+    Ruling.OTHER: "plangate did not start this run. To let other workflows use this environment, set "
+    "`other_workflows: allow`.",
+    Ruling.OTHER_DURING_RELEASE: "plangate did not start this run, "
+    "and a release to this environment is under way.",
+    Ruling.OTHER_ALLOWED: "The settings allow other workflows here, and no release is under way.",
+}

@@ -1,6 +1,6 @@
 """Answers to comment commands that are not refusals of a right."""
 
-from plangate.policy.commands import Command, Mistake, Slip, Verb
+from plangate.policy.commands import Command, Mistake, MistakeKind, Verb
 from plangate.review.checks.check import name, paragraphs
 from plangate.review.markdown import code, fence
 from plangate.terraform.addresses import quote
@@ -64,14 +64,14 @@ def _blocks(command: Command) -> str:
 def _mistake(mistake: Mistake) -> str:
     word = name(mistake.word)
     sentence = {
-        Slip.UNKNOWN_COMMAND: f"{word} is not a command.",
-        Slip.UNKNOWN_FLAG: f"This command has no flag {word}.",
-        Slip.BAD_VALUE: f"{word} lacks its value, or does not take that one.",
-        Slip.STRAY_WORD: f"{word} follows no flag. To choose a root, write `-d DIR` or `-p ROOT`.",
-        Slip.BAD_ARGUMENT: f"{word} is not `-target=ADDRESS`, `-replace=ADDRESS` or `-destroy`.",
-        Slip.OPEN_QUOTE: "A quote is not closed.",
-        Slip.NOT_ALONE: "A command must be on one line, with nothing else in the comment.",
-        Slip.FLAG_IN_REASON: f"{word} comes after the reason has begun. Put flags first.",
-        Slip.NO_REASON: "An override needs a reason after it, which goes on record.",
-    }[mistake.slip]
+        MistakeKind.UNKNOWN_COMMAND: f"{word} is not a command.",
+        MistakeKind.UNKNOWN_FLAG: f"This command has no flag {word}.",
+        MistakeKind.BAD_VALUE: f"{word} lacks its value, or does not take that one.",
+        MistakeKind.STRAY_WORD: f"{word} follows no flag. To choose a root, write `-d DIR` or `-p ROOT`.",
+        MistakeKind.BAD_ARGUMENT: f"{word} is not `-target=ADDRESS`, `-replace=ADDRESS` or `-destroy`.",
+        MistakeKind.OPEN_QUOTE: "A quote is not closed.",
+        MistakeKind.NOT_ALONE: "A command must be on one line, with nothing else in the comment.",
+        MistakeKind.FLAG_IN_REASON: f"{word} comes after the reason has begun. Put flags first.",
+        MistakeKind.NO_REASON: "An override needs a reason after it, which goes on record.",
+    }[mistake.kind]
     return f"{sentence} Did you mean {code(mistake.nearest)}?" if mistake.nearest else sentence

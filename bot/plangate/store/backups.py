@@ -11,14 +11,14 @@ from contextlib import closing
 from pathlib import Path
 
 from sqlalchemy import delete, select, text, update
-from sqlalchemy.ext.asyncio import AsyncSession
 
 from plangate.policy.drift import Finding, IssueRecord, Verdict
+from plangate.policy.records import AuditEntry, DriftWatch, Pull, QueuedNotice, Release, Review
+from plangate.policy.standing import Standing
+from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database, StoreError
-from plangate.store.notes import NoteRow
-from plangate.store.records import Records
-from plangate.store.subject import Kind, Subject
-from plangate.store.tables import DriftRow, NoticeRow, PlanRow, RepositoryRow, ReviewRow, RootRow
+from plangate.store.tables import Note, notes, plans, repositories
+from plangate.store.transaction import Records
 
 _HOME = "home"
 _NOWHERE = "backup"
@@ -57,41 +57,55 @@ def put_back(backup: Path, database: Path, aside: Path) -> None:
 
 
 async def mark_restored(db: Database) -> None:
-    async with db.session() as session:
-        await db.set_note(session, _HOME, _NOWHERE)
+    await db.set_note(_HOME, _NOWHERE)
 
 
 async def recover(db: Database) -> bool:
     """Voids the plans of a database that was restored, and says whether it was."""
     async with db.session() as session:
         home = "sqlite" if db.is_sqlite else await session.scalar(_POSTGRES_HOME)
-        await session.execute(db.insert(NoteRow).values(name=_HOME, value=home).on_conflict_do_nothing())
+        await session.execute(db.insert(notes).values(name=_HOME, value=home).on_conflict_do_nothing())
         # Replicas that start together wait here.
-        note = await session.get_one(NoteRow, _HOME, with_for_update=True)
+        note = await session.get_one(Note, _HOME, with_for_update=True)
         if note.value == home:
             return False
         note.value = str(home)
-        for repository in await session.scalars(select(RepositoryRow.id).with_for_update()):
-            await _void(db, session, repository)
+        for repository in await session.scalars(select(repositories.c.id).with_for_update()):
+            await _void(db, Records(session, repository, db.now()))
     return True
 
 
-async def _void(db: Database, session: AsyncSession, repository: int) -> None:
-    records = Records(session, repository, db.now())
+async def _void(db: Database, records: Records) -> None:
+    session, ours = records.session, {"repository": records.repository_id}
     # No root has this epoch, so each plan counts as overtaken, and is made again.
-    usable = PlanRow.repository == repository, PlanRow.live | PlanRow.bundle_key.is_not(None)
-    await session.execute(update(PlanRow).where(*usable).values(live=False, bundle_key=None, epoch=-1))
-    await session.execute(update(ReviewRow).filter_by(repository=repository).values(passed_inputs=None))
+    usable = update(plans).filter_by(**ours).where(plans.c.live | plans.c.bundle_key.is_not(None))
+    await session.execute(usable.values(live=False, bundle_key=None, epoch=-1))
+    await session.execute(update(Review).filter_by(**ours).values(passed_inputs=None))
     # What was last applied may be out of date too, and only a plan can tell.
-    await session.execute(update(RootRow).filter_by(repository=repository).values(wanted_at=db.now()))
+    await session.execute(update(Standing).filter_by(**ours).values(wanted_at=db.now()))
     # What drift checks found is out of date, their issues may have opened or closed, and notices been sent.
-    for row in await session.scalars(select(DriftRow).filter_by(repository=repository)):
-        row.issue, row.asked = IssueRecord(), True
-        row.findings = {
-            name: Finding(verdict=Verdict.UNKNOWN, drifted=old.drifted) for name, old in row.findings.items()
+    for watch in await records.all(DriftWatch, **ours):
+        watch.issue, watch.asked = IssueRecord(), True
+        watch.findings = {
+            name: Finding(verdict=Verdict.UNKNOWN, drifted=old.drifted)
+            for name, old in watch.findings.items()
         }
-    await session.execute(delete(NoticeRow).filter_by(repository=repository))
-    for pull in await records.open_pulls():
-        records.due(Kind.PULL, pull.number)
-    records.audit(Subject(repository, Kind.REPOSITORY), "restore", None)
-    await db.mark_due(session, records.marked | {each.subject for each in await records.unsettled_releases()})
+    await session.execute(delete(QueuedNotice).filter_by(**ours))
+    subject = Subject(records.repository_id, Kind.REPOSITORY)
+    session.add(
+        AuditEntry(
+            at=db.now(),
+            subject=subject,
+            event="restore",
+            actor=None,
+            details={},
+            repository=subject.repository,
+        )
+    )
+    due = {
+        subject._replace(kind=Kind.PULL, key=str(pull.number))
+        for pull in await records.all(Pull, open=True, **ours)
+    }
+    await db.mark_due(
+        session, due | {each.subject for each in await records.all(Release, settled=False, **ours)}
+    )

@@ -1,0 +1,64 @@
+"""Answers to what a decision asks of GitHub.
+
+No transaction may wait for GitHub. So a question without an answer is only noted, and gets a stand-in that
+allows nothing. The caller then throws that decision away, fetches the answers, and decides again.
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Hashable
+from typing import Any, TypeVar
+
+from plangate.github import merging
+from plangate.github.clone import Clone
+from plangate.github.models import PullRequest
+from plangate.passes.repository import Repository
+from plangate.policy.access import Person, Protection
+from plangate.policy.before_merge import Readiness
+from plangate.policy.lookups import RunReview
+
+T = TypeVar("T")
+_Question = tuple[Callable[..., Awaitable[Any]], tuple[Hashable, ...]]
+
+
+class FetchedLookups:
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._answers: dict[_Question, Any] = {}
+        self.unanswered: set[_Question] = set()
+        # The subject's pull request, once the pass has read it.
+        self.pull: PullRequest | None = None
+
+    async def fetch(self) -> None:
+        while self.unanswered:
+            fetch, arguments = question = self.unanswered.pop()
+            self._answers[question] = await fetch(*arguments)
+
+    def person(self, login: str, names: Collection[str] = ()) -> Person:
+        teams = frozenset(name for name in names if "/" in name)
+        return self._ask(Person(login), self._repository.api.person, login, teams)
+
+    def protection(self, github_environment: str) -> Protection | None:
+        return self._ask(None, self._repository.api.protection, github_environment)
+
+    def run_reviews(self, run_id: int, github_environment: str) -> list[RunReview]:
+        return self._ask(list[RunReview](), self._run_reviews, run_id, github_environment)
+
+    def readiness(self) -> Readiness:
+        unready = Readiness(draft=False, lacks_reviews=True, unpassed=())
+        return self._ask(unready, merging.readiness, self._repository.api, self.pull)
+
+    def contained(self, commit: str, among: Collection[str]) -> Collection[str]:
+        return self._ask(set[str](), self._contained, commit, frozenset(among)) if among else ()
+
+    def _ask(self, stand_in: T, fetch: Callable[..., Awaitable[T]], *arguments: Hashable) -> T:
+        if (fetch, arguments) not in self._answers:
+            self.unanswered.add((fetch, arguments))
+        answer: T = self._answers.get((fetch, arguments), stand_in)
+        return answer
+
+    async def _run_reviews(self, run_id: int, github_environment: str) -> list[RunReview]:
+        given = await self._repository.api.approvals(run_id, github_environment)
+        # GitHub lists the App's own answer to its rule among these.
+        return [RunReview(each.user.login, each.state) for each in given if each.user.type != "Bot"]
+
+    async def _contained(self, commit: str, among: Collection[str]) -> set[str]:
+        return await self._repository.read({"release": commit}, Clone.ancestors, commit, among)

@@ -1,0 +1,58 @@
+"""Reading a pull request, and what merging a commit would change."""
+
+from plangate.github.models import PullRequest
+from plangate.passes.context import Context
+from plangate.passes.repository import Vanished
+from plangate.policy.gate import Block, Obstacle
+from plangate.policy.pulls.candidate import Candidate
+from plangate.policy.pulls.judging import PullState
+
+
+async def read_pull(context: Context, number: int) -> PullState:
+    """One that GitHub has removed, as it does spam, counts as closed."""
+    if pull := await context.api.pull(number):
+        context.lookups.pull = pull
+        return state_of(context, pull)
+    if known := context.snapshot.pulls.get(number):
+        return PullState(number=number, author=known.author, head=known.head, open=False)
+    raise Vanished(f"{context.api.name} has no pull request {number}.")
+
+
+def state_of(context: Context, pull: PullRequest) -> PullState:
+    # The pull request's own word comes first, because the branch may have been renamed during this pass.
+    default_branch = (pull.base.repo and pull.base.repo.default_branch) or context.repository.default_branch
+    return PullState(
+        number=pull.number,
+        author=pull.author,
+        head=pull.head.sha,
+        open=pull.state == "open" and pull.base.ref == default_branch,
+        merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+        from_fork=pull.from_fork,
+    )
+
+
+async def read_candidate(
+    context: Context, tip: str, head: str, pulls: tuple[int, ...], pull: PullState | None = None
+) -> Candidate:
+    """An entry of the merge queue has no `pull` of its own."""
+    survey = await context.repository.survey(tip)
+    proposal = await context.repository.propose(context.subject, tip, head)
+    obstacles = [Obstacle(Block.CONFLICT, details=proposal.conflicts)] if proposal.conflicts else []
+    if proposal.error:
+        obstacles.append(Obstacle(Block.BAD_SETTINGS, details=tuple(str(proposal.error).splitlines())))
+    return Candidate(
+        tip=tip,
+        head=head,
+        tree=proposal.tree,
+        pulls=pulls,
+        selected=proposal.selected,
+        existing=survey.roots,
+        obstacles=obstacles,
+        has_workflow=survey.has_workflow,
+        author=pull.author if pull else None,
+        from_fork=bool(pull and pull.from_fork),
+    )
+
+
+async def candidate_of(context: Context, tip: str, pull: PullState) -> Candidate | None:
+    return await read_candidate(context, tip, pull.head, (pull.number,), pull) if pull.open else None

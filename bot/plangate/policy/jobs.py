@@ -1,0 +1,148 @@
+"""Asking for a job, and what to do about its run until it ends."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from plangate.policy.legs import plan_legs
+from plangate.policy.lookups import Lookups
+from plangate.policy.plan import Plan, new_id
+from plangate.policy.records import Job, JobState, Release
+from plangate.policy.snapshot import Snapshot
+from plangate.protocol.messages import Checkout
+from plangate.source.root import Root
+
+# How long a run may take to be listed, before its dispatch counts as lost.
+APPEAR_SECONDS = 60
+MOST_DISPATCHES = 3
+# With their pauses, this many tries outlast three quarters of an hour in which GitHub fails.
+MOST_FAILED_DISPATCHES = 12
+_LONGEST_DISPATCH_PAUSE_SECONDS = 300
+_LONGEST_CANCEL_PAUSE_SECONDS = 3600
+# These three timers only matter when a webhook is lost.
+LOOK_AGAIN_SECONDS = 10
+POLL_SECONDS = 120
+POLL_WAITING_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Wait:
+    seconds: float
+    # The run may be waiting for the bot's own protection rule, whose webhook was lost.
+    for_rule: bool = False
+
+
+@dataclass(frozen=True)
+class Fail:
+    reason: str
+
+
+@dataclass(frozen=True)
+class RunState:
+    status: str | None
+    conclusion: str | None
+    attempt: int
+
+
+def ask_for_plans(
+    snapshot: Snapshot,
+    roots: Sequence[Root],
+    checkout: Checkout,
+    lookups: Lookups,
+    release: Release | None = None,
+    arguments: Mapping[str, tuple[str, ...]] | None = None,
+) -> Job:
+    """Records the job, for the pass to dispatch. The roots share an environment."""
+    subject, environment, job_id = snapshot.subject, roots[0].environment, new_id()
+    plans = [
+        Plan(
+            repository=subject.repository,
+            subject=subject,
+            job=job_id,
+            release=release.id if release else None,
+            root=root,
+            arguments=(arguments or {}).get(root.name, ()),
+            epoch=snapshot.standing(root.name).epoch,
+            head=checkout.merge or checkout.commit,
+            created_at=snapshot.now,
+        )
+        for root in roots
+    ]
+    snapshot.plans += plans
+    job = snapshot.jobs[job_id] = Job(
+        id=job_id,
+        subject=subject,
+        kind="plan",
+        environment=environment,
+        checkout=checkout,
+        legs=plan_legs(plans),
+        save=release is not None or (bool(subject.pulls) and environment.apply == "before_merge"),
+        created_at=snapshot.now,
+    )
+    # A dispatch would create a missing environment, with none of its secrets.
+    if (name := environment.plans_under) and lookups.protection(name) is None:
+        fix = "An admin can add it under Settings, Environments."
+        end(snapshot, job_id, f"The GitHub environment {name} does not exist. {fix}", lookups)
+    return job
+
+
+def awaited(snapshot: Snapshot, job_id: str | None) -> list[Plan]:
+    return [plan for plan in snapshot.live_plans if plan.job == job_id and plan.report is None]
+
+
+def drop_needless(snapshot: Snapshot) -> None:
+    """Marks the plan jobs whose plans are all superseded."""
+    for job in snapshot.jobs.values():
+        if job.kind == "plan" and job.state is JobState.OPEN and not awaited(snapshot, job.id):
+            job.state = JobState.UNWANTED
+
+
+def end(snapshot: Snapshot, job_id: str, failure: str | None, lookups: Lookups) -> None:
+    job = snapshot.jobs.get(job_id)
+    if job is None:
+        return
+    if job.kind == "apply" and job.run_id and job.github_environment:
+        # A claim has put on record the approvals that counted.
+        counted = [login for each in snapshot.releases if each.job == job.id for login in each.approved_by]
+        for review in lookups.run_reviews(job.run_id, job.github_environment):
+            if review.state != "approved" or review.login not in counted:
+                snapshot.audit(f"review {review.state}", review.login, run=job.run_id)
+    # A reason that the runner gave says more than the run's conclusion.
+    job.state, job.failure = JobState.ENDED, job.failure or failure
+    for plan in awaited(snapshot, job.id):
+        plan.fail(failure or "The run was cancelled.")
+
+
+def may_yet_appear(job: Job, now: float) -> bool:
+    return job.dispatched_at is not None and now - job.dispatched_at < APPEAR_SECONDS
+
+
+def watch(job: Job, run: RunState | None, now: float) -> Wait | Fail:
+    """For a job whose run's id is known. `run` is None when GitHub does not have it."""
+    if run is None:
+        return Wait(LOOK_AGAIN_SECONDS) if may_yet_appear(job, now) else Fail("The run was deleted.")
+    if run.status == "completed" or run.attempt > 1:
+        return Fail(f"The run ended ({run.conclusion or 're-run'}) before its work was reported.")
+    if run.status == "waiting" and not may_yet_appear(job, now):
+        return Wait(POLL_WAITING_SECONDS, for_rule=True)
+    return Wait(POLL_SECONDS)
+
+
+def before_dispatch(job: Job, now: float) -> Wait | Fail | None:
+    """For a job that has no run. None means that it is dispatched now."""
+    failed = job.failed_dispatches
+    if may_yet_appear(job, now):
+        return Wait(LOOK_AGAIN_SECONDS)
+    if job.dispatch_error:
+        if failed >= MOST_FAILED_DISPATCHES:
+            return Fail(f"The workflow did not start in {failed} tries. {job.dispatch_error}")
+        pause = min(APPEAR_SECONDS * failed, _LONGEST_DISPATCH_PAUSE_SECONDS)
+        return Wait(left) if (left := (job.dispatched_at or 0) + pause - now) > 0 else None
+    if job.dispatches - failed >= MOST_DISPATCHES:
+        fix = "If GitHub Actions is up, check that the workflow's run-name has inputs.title in it."
+        return Fail(f"No run appeared after {job.dispatches} dispatches. {fix}")
+    return None
+
+
+def cancel_pause(job: Job) -> float:
+    """GitHub can fail for weeks to cancel a run that is stuck."""
+    return min(2.0 ** min(job.failed_cancels, 16), _LONGEST_CANCEL_PAUSE_SECONDS)

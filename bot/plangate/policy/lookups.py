@@ -1,0 +1,34 @@
+"""What a decision may need to know from GitHub."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Protocol
+
+from plangate.policy.access import Person, Protection
+from plangate.policy.before_merge import Readiness
+
+
+@dataclass(frozen=True)
+class RunReview:
+    """A person's answer in GitHub's dialog for approving a deployment."""
+
+    login: str
+    state: str
+
+
+class Lookups(Protocol):
+    """The answers were fetched beforehand, so asking does no I/O."""
+
+    def person(self, login: str, names: Collection[str] = ()) -> Person:
+        """With their membership of the teams among `names`."""
+
+    def protection(self, github_environment: str) -> Protection | None:
+        """None when the environment does not exist."""
+
+    def run_reviews(self, run_id: int, github_environment: str) -> list[RunReview]: ...
+
+    def readiness(self) -> Readiness:
+        """What the branch's rules say of the subject's pull request."""
+
+    def contained(self, commit: str, among: Collection[str]) -> Collection[str]:
+        """Those of `among` that are in the commit's history."""

@@ -1,0 +1,41 @@
+"""Which roots come before which, by `depends_on` and `after`."""
+
+from collections.abc import Collection, Mapping, Set
+
+from plangate.source.root import Root
+
+
+def goes_first(root: Root, roots: Mapping[str, Root], pending: Set[str], environments: Set[str]) -> set[str]:
+    """Of the roots and environments that have something to apply, those that this root waits for."""
+    return {*(environments & set(root.environment.after)), *(pending & ancestors(root, roots))}
+
+
+def applied_before(root: Root, roots: Mapping[str, Root], changing: Set[str]) -> set[str]:
+    """The directories of the roots that an earlier wave applies, given those that have something to apply."""
+    above = ancestors(root, roots)
+    return {
+        other.dir
+        for name, other in roots.items()
+        if name in above or other.environment.name in root.environment.after
+        if other.environment.apply != "never" and not changing.isdisjoint({name, *ancestors(other, roots)})
+    }
+
+
+def dependants(names: Collection[str], roots: Mapping[str, Root]) -> dict[str, list[str]]:
+    """For each of these roots that has any, the roots that depend on it directly."""
+    found: dict[str, list[str]] = {}
+    for name, root in roots.items():
+        for dependency in root.depends_on:
+            if dependency in names:
+                found.setdefault(dependency, []).append(name)
+    return found
+
+
+def ancestors(root: Root, roots: Mapping[str, Root]) -> set[str]:
+    found: set[str] = set()
+    names = list(root.depends_on)
+    while names:
+        if (name := names.pop()) not in found:
+            found.add(name)
+            names += roots[name].depends_on if name in roots else ()
+    return found

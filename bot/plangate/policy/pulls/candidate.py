@@ -1,0 +1,45 @@
+"""A commit that waits to be merged: a pull request's head, or an entry of the merge queue."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from plangate.policy.gate import Obstacle
+from plangate.protocol.messages import Checkout
+from plangate.source.root import Root, Selected
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidate:
+    tip: str
+    head: str
+    # The merge result's tree.
+    tree: str
+    # The pull requests that the head carries: one, or several in a merge queue.
+    pulls: tuple[int, ...]
+    selected: Sequence[Selected]
+    # The default branch's roots.
+    existing: Mapping[str, Root]
+    # What stands in the way of the whole commit.
+    obstacles: Sequence[Obstacle] = ()
+    has_workflow: bool = True
+    # None in the merge queue, where someone who can write has put the commit.
+    author: str | None = None
+    from_fork: bool = False
+
+    @property
+    def checkout(self) -> Checkout:
+        return Checkout(commit=self.tip, merge=self.head, tree=self.tree)
+
+    @cached_property
+    def roots(self) -> dict[str, Root]:
+        """The roots that it reaches, deleted ones too."""
+        return {each.root.name: each.root for each in self.selected}
+
+    @cached_property
+    def to_plan(self) -> dict[str, Root]:
+        return {each.root.name: each.root for each in self.selected if not each.deleted}
+
+    @cached_property
+    def everything(self) -> dict[str, Root]:
+        return {**self.existing, **self.roots}

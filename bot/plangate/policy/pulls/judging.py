@@ -1,0 +1,108 @@
+"""All that is decided in one pass over a pull request."""
+
+from dataclasses import dataclass
+
+from plangate.policy import gate
+from plangate.policy.commands import Verb
+from plangate.policy.gate import Override, Verdict
+from plangate.policy.lookups import Lookups
+from plangate.policy.plan import passed_with
+from plangate.policy.pulls import early_apply, planning, pull_answers
+from plangate.policy.pulls.candidate import Candidate
+from plangate.policy.records import Pull, Review
+from plangate.policy.releases import progress
+from plangate.policy.releases.release_answers import answer_clicks
+from plangate.policy.snapshot import Snapshot
+from plangate.policy.subject import Kind
+
+
+@dataclass(frozen=True, kw_only=True)
+class PullState:
+    """A pull request as GitHub has it now."""
+
+    number: int
+    author: str
+    head: str
+    # Whether it is open, and into the default branch.
+    open: bool
+    merge_commit: str | None = None
+    from_fork: bool = False
+
+
+def remember(snapshot: Snapshot, state: PullState) -> Pull:
+    new = Pull(
+        repository=snapshot.repository.id, number=state.number, author=state.author, head="", open=False
+    )
+    pull = snapshot.pulls.setdefault(state.number, new)
+    # A merge is final, whatever an answer that was fetched before it says.
+    if pull.merge_commit is None:
+        if (pull.head, pull.open) != (state.head, state.open):
+            pull.base, pull.moved_at = None, snapshot.now
+        pull.head, pull.open, pull.merge_commit = state.head, state.open, state.merge_commit
+    return pull
+
+
+def judge(
+    snapshot: Snapshot, state: PullState, tip: str, candidate: Candidate | None, lookups: Lookups
+) -> Verdict | None:
+    """There is no verdict, and no candidate, once it is merged, closed or aimed at another branch."""
+    pull = remember(snapshot, state)
+    candidate = candidate if pull.open else None
+    if snapshot.repository.tip != tip:
+        snapshot.wake(Kind.REPOSITORY)
+    answer_clicks(snapshot, lookups)
+    pull_answers.answer_requests(snapshot, candidate, lookups)
+    if candidate:
+        progress.follow_settings(snapshot, candidate.everything)
+    early_apply.drop_outdated(snapshot, candidate)
+    for release in snapshot.open_releases:
+        progress.advance(snapshot, release, lookups)
+    if candidate is None:
+        _close(snapshot, pull)
+        return None
+
+    pull.base, pull.roots = tip, list(candidate.roots)
+    roots = planning.root_facts(snapshot, candidate, planning.refresh(snapshot, candidate, lookups))
+    verdict = gate.decide(
+        roots, candidate.obstacles, pull_answers.override_in_force(snapshot, candidate.head)
+    )
+    _record_reviews(snapshot, candidate, verdict)
+    return verdict
+
+
+def judge_blind(snapshot: Snapshot, head: str, lookups: Lookups) -> Override | None:
+    """While the pull request's passes keep failing, only an admin's override can open its gate."""
+    for request in snapshot.waiting:
+        if (request.command.trigger, request.command.verb) == ("plangate", Verb.OVERRIDE):
+            pull_answers.answer_override(snapshot, request, head, lookups)
+    return pull_answers.override_in_force(snapshot, head)
+
+
+def _close(snapshot: Snapshot, pull: Pull) -> None:
+    """An apply that has begun goes on."""
+    planning.drop_all(snapshot)
+    snapshot.reviews = [each for each in snapshot.reviews if pull.merge_commit and not each.spent]
+    locked = snapshot.locked_by([pull.number])
+    if locked and not any(standing.applying for standing in locked):
+        # The repository's pass frees the locks, together with its move to the tip that has the merge.
+        snapshot.wake(Kind.REPOSITORY)
+
+
+def _record_reviews(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) -> None:
+    """Only a new head takes a review away, because a pass that races the merge finds no roots."""
+    head, [number] = candidate.head, candidate.pulls
+    reviews = {r.root: r for r in snapshot.reviews if r.head in ("", head) or r.root in candidate.roots}
+    passed = verdict.conclusion == "success"
+    for facts in verdict.roots:
+        name, plan = facts.root.name, facts.plan
+        if name not in reviews:
+            reviews[name] = Review(repository=snapshot.repository.id, pull=number, root=name, head="")
+        review = reviews[name]
+        review.spent = facts.selected.deleted or facts.settled
+        if review.head != head or review.spent or (plan and plan.report):
+            review.head, review.digests = head, facts.reviewed
+            review.acknowledged_by = [] if plan and plan.mocked else facts.acknowledged_by
+            review.waiver = plan.waiver if plan else None
+        review.passed_inputs = passed_with(facts.root) if passed else None
+        review.epoch = snapshot.standing(name).epoch
+    snapshot.reviews = list(reviews.values())

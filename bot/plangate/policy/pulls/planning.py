@@ -1,0 +1,146 @@
+"""What to plan, so that every root that a commit reaches has a current plan."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from plangate.config.rules import Environment
+from plangate.policy import jobs
+from plangate.policy.commands import Verb
+from plangate.policy.gate import Block, RootFacts
+from plangate.policy.lookups import Lookups
+from plangate.policy.order import applied_before
+from plangate.policy.plan import Plan, is_current
+from plangate.policy.pulls.candidate import Candidate
+from plangate.policy.snapshot import Snapshot
+from plangate.policy.stages import Stage
+from plangate.source.root import Root, Selected
+
+
+def refresh(
+    snapshot: Snapshot, candidate: Candidate, lookups: Lookups, vouched: Collection[str] = ()
+) -> dict[str, Block]:
+    """Retires stale plans and asks for new ones. Gives, by root, why one could not be asked for."""
+    applying = {release.id for release in snapshot.open_releases if release.stage is Stage.APPLYING}
+    kept = set(vouched)
+    for plan in snapshot.live_plans:
+        if plan.release in applying or _is_current(snapshot, candidate, plan):
+            kept.add(plan.root.name)
+            plan.head = candidate.head
+        else:
+            plan.retire()
+    jobs.drop_needless(snapshot)
+
+    asked = {
+        shown.root: request
+        for request in snapshot.requests
+        if request.command.verb is Verb.PLAN and request.offer.commit == candidate.head
+        for shown in request.granted
+    }
+    # A request, with its arguments, holds for the one plan that follows it.
+    owed = {
+        name: request.command.arguments
+        for name, request in asked.items()
+        if snapshot.last_planned.get(name, 0) < (request.answered_at or 0)
+    }
+    missing: dict[Environment, list[Root]] = defaultdict(list)
+    for name, root in candidate.to_plan.items():
+        standing = snapshot.standing(name)
+        needed = name in owed or not standing.is_applied_by(candidate.pulls, root)
+        if needed and name not in kept and not standing.is_busy(candidate.pulls):
+            missing[root.environment].append(root)
+
+    hindrances: dict[str, Block] = {}
+    for environment, roots in missing.items():
+        if block := _hindrance(candidate, environment, lookups):
+            hindrances |= {
+                r.name: block for r in roots if block is not Block.NOT_ASKED or r.name not in asked
+            }
+        if ready := [root for root in roots if root.name not in hindrances]:
+            jobs.ask_for_plans(snapshot, ready, candidate.checkout, lookups, arguments=owed)
+    return hindrances
+
+
+def drop_all(snapshot: Snapshot) -> None:
+    """The subject needs no more plans. Those of a release end with that release."""
+    for plan in snapshot.live_plans:
+        if not plan.release:
+            plan.retire()
+    jobs.drop_needless(snapshot)
+
+
+def current_plans(snapshot: Snapshot, candidate: Candidate) -> dict[str, Plan]:
+    return {plan.root.name: plan for plan in snapshot.live_plans if _is_current(snapshot, candidate, plan)}
+
+
+def root_facts(
+    snapshot: Snapshot,
+    candidate: Candidate,
+    hindrances: Mapping[str, Block] | None = None,
+    vouched: Collection[str] = (),
+) -> list[RootFacts]:
+    plans = current_plans(snapshot, candidate)
+    releasing = {plan.root.name for plan in snapshot.live_plans if plan.release}
+    acknowledged: dict[str, dict[str, str]] = defaultdict(dict)
+    for request in reversed(snapshot.requests):
+        for shown in request.granted if request.command.verb is Verb.ACKNOWLEDGE else ():
+            acknowledged[shown.root] |= dict.fromkeys(shown.destructive, request.login)
+    earlier = _applied_before(snapshot, candidate, plans)
+
+    def facts(selected: Selected) -> RootFacts:
+        name = selected.root.name
+        standing = snapshot.standing(name)
+        applied = name not in plans and standing.is_applied_by(candidate.pulls, selected.root)
+        return RootFacts(
+            selected=selected,
+            locked_by=standing.holder(candidate.pulls),
+            being_applied=bool(standing.applying),
+            plan=plans.get(name),
+            settled=applied or name in vouched,
+            releasing=name in releasing,
+            hindrance=(hindrances or {}).get(name),
+            applied_before=earlier.get(name, ()),
+            acknowledged=acknowledged[name],
+        )
+
+    return [facts(selected) for selected in candidate.selected]
+
+
+def _applied_before(
+    snapshot: Snapshot, candidate: Candidate, plans: Mapping[str, Plan]
+) -> dict[str, set[str]]:
+    """For each root that is planned on mock outputs, the directories that an earlier wave applies."""
+    if not (mocked := [name for name, plan in plans.items() if plan.mocked]):
+        return {}
+    untouched = {name: root for name, root in candidate.existing.items() if name not in candidate.roots}
+    roots = untouched | candidate.to_plan
+    idle = {
+        name
+        for name, plan in plans.items()
+        if plan.report and not (plan.has_changes or plan.mocked or plan.failed)
+    }
+    changing = {name for name, root in candidate.to_plan.items() if root.environment.apply != "never"}
+    changing |= {name for name, root in untouched.items() if snapshot.standing(name).is_due(root)}
+    return {name: applied_before(roots[name], roots, changing - idle) for name in mocked}
+
+
+def _is_current(snapshot: Snapshot, candidate: Candidate, plan: Plan) -> bool:
+    root = candidate.to_plan.get(plan.root.name)
+    if root is None or not is_current(plan, root, snapshot.standing(root.name), candidate.pulls):
+        return False
+    # A push that leaves the inputs alone still earns a failed, targeted or old plan a successor.
+    return plan.head == candidate.head or not (
+        plan.failed or plan.arguments or snapshot.now > plan.expires_at
+    )
+
+
+def _hindrance(candidate: Candidate, environment: Environment, lookups: Lookups) -> Block | None:
+    if not candidate.has_workflow:
+        return Block.NO_WORKFLOW
+    if environment.plans_under and lookups.protection(environment.plans_under) is None:
+        return Block.NO_ENVIRONMENT
+    if candidate.from_fork:
+        return Block.NOT_ASKED
+    if candidate.author and (planners := environment.planners):
+        # An App that opens pull requests is no collaborator, so being listed has to do.
+        return None if lookups.person(candidate.author, planners).among(planners) else Block.NOT_ASKED
+    return None

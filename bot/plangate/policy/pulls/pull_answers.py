@@ -1,0 +1,233 @@
+"""Answering the clicks and commands on a pull request."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from plangate.config.rules import Environment
+from plangate.policy import waivers
+from plangate.policy.access import ANYWHERE, Act, authorise, listed_for
+from plangate.policy.commands import Verb
+from plangate.policy.gate import Override
+from plangate.policy.lookups import Lookups
+from plangate.policy.objections import Futile, Futility, NotReady, Refusal
+from plangate.policy.offer import Shown
+from plangate.policy.plan import Plan
+from plangate.policy.pulls import early_apply, planning
+from plangate.policy.pulls.candidate import Candidate
+from plangate.policy.records import Release, Request
+from plangate.policy.releases import ledger
+from plangate.policy.snapshot import Snapshot
+from plangate.policy.stages import Stage
+
+_Outcome = tuple[Sequence[Shown], Sequence[Refusal]]
+
+
+class _InVain(Exception):
+    """It is raised before the request has changed any record."""
+
+    def __init__(self, why: Futility, roots: Sequence[str] = ()) -> None:
+        self.refusal = Futile(why, tuple(roots))
+
+
+@dataclass(frozen=True)
+class _Granted:
+    """A request, with the roots for which its sender has the right to make it."""
+
+    snapshot: Snapshot
+    candidate: Candidate
+    lookups: Lookups
+    request: Request
+    roots: Sequence[Shown]
+
+    @property
+    def plans(self) -> list[Plan]:
+        names = {shown.root for shown in self.roots}
+        return [plan for plan in self.snapshot.live_plans if plan.root.name in names]
+
+    def releases_of(self, plans: Sequence[Plan]) -> list[Release]:
+        ids = {plan.release for plan in plans}
+        return [release for release in self.snapshot.open_releases if release.id in ids]
+
+    def discard(self, releases: Sequence[Release]) -> None:
+        if any(release.stage is Stage.APPLYING for release in releases):
+            raise _InVain(Futility.RELEASE_BEGUN)
+        for release in releases:
+            ledger.move(self.snapshot, release, Stage.DISCARDED, self.request.login)
+
+
+def answer_requests(snapshot: Snapshot, candidate: Candidate | None, lookups: Lookups) -> None:
+    """A pull request that is not open into the default branch has no candidate."""
+    for request in snapshot.waiting:
+        if request.offer.release:
+            continue
+        if candidate is None:
+            snapshot.answer(request, [], Futile(Futility.CLOSED))
+        elif request.command.verb is Verb.OVERRIDE:
+            answer_override(snapshot, request, candidate.head, lookups)
+        else:
+            try:
+                granted, refusals = _answer(snapshot, candidate, request, lookups)
+            except _InVain as in_vain:
+                granted, refusals = [], [in_vain.refusal]
+            snapshot.answer(request, granted, *refusals)
+
+
+def answer_override(snapshot: Snapshot, request: Request, head: str, lookups: Lookups) -> None:
+    """It needs nothing from the repository's files, so it works when those cannot be read."""
+    if denial := authorise(Act.OVERRIDE, lookups.person(request.login), ANYWHERE):
+        snapshot.answer(request, [], denial)
+    elif request.offer.commit != head:
+        snapshot.answer(request, [], Futile(Futility.OLD_COMMIT))
+    else:
+        snapshot.answer(request)
+
+
+def override_in_force(snapshot: Snapshot, head: str) -> Override | None:
+    for request in reversed(snapshot.requests):
+        if request.command.verb is Verb.OVERRIDE and request.accepted and request.offer.commit == head:
+            return Override(request.login, request.command.reason)
+    return None
+
+
+def _answer(snapshot: Snapshot, candidate: Candidate, request: Request, lookups: Lookups) -> _Outcome:
+    verb = request.command.verb
+    if verb not in _VERBS:
+        raise _InVain(Futility.NOT_WAITING)
+    act, carry_out = _VERBS[verb]
+    act = Act.DISCARD if verb is Verb.CANCEL and snapshot.open_releases else act
+    targets = _targets(snapshot, candidate, request)
+    by_environment: dict[Environment, list[Shown]] = defaultdict(list, {} if targets else {ANYWHERE: []})
+    for shown in targets:
+        root = candidate.everything.get(shown.root)
+        by_environment[root.environment if root else ANYWHERE].append(shown)
+    person = lookups.person(
+        request.login, {name for each in by_environment for name in listed_for(act, each)}
+    )
+    # Taking a waiver back approves nothing, so an author may do it.
+    authors = [] if verb is Verb.UNWAIVE else [snapshot.pulls[candidate.pulls[0]].author]
+    denials = {each: authorise(act, person, each, authors) for each in by_environment}
+    allowed = [shown for each, roots in by_environment.items() if not denials[each] for shown in roots]
+    refusals = [denial for denial in denials.values() if denial]
+    # Locks are freed all together or not at all, as they were taken.
+    if not allowed or (refusals and verb is Verb.UNLOCK):
+        return [], refusals
+    granted, more = carry_out(_Granted(snapshot, candidate, lookups, request, allowed))
+    return granted, [*refusals, *more]
+
+
+def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list[Shown]:
+    command, offer, roots = request.command, request.offer, candidate.roots
+    if command.verb is Verb.UNLOCK:
+        return _some(
+            [Shown(root=each.name) for each in snapshot.locked_by(candidate.pulls)], Futility.NO_LOCKS
+        )
+    # An acknowledgement is tied to digests and a waiver to a plan, so an earlier commit's is as good as any.
+    if offer.commit != candidate.head and command.verb in (Verb.PLAN, Verb.APPLY):
+        raise _InVain(Futility.OLD_COMMIT)
+    if request.comment and not any(map(command.selects, roots.values())):
+        raise _InVain(Futility.NO_SUCH_ROOT, list(roots))
+    takes_back = command.verb in (Verb.CANCEL, Verb.UNWAIVE)
+    offered = [Shown(root=name) for name in roots] if takes_back else offer.roots
+    targets = [shown for shown in offered if shown.root in roots and command.selects(roots[shown.root])]
+    if command.arguments and any(roots[each.root].environment.apply == "after_merge" for each in targets):
+        raise _InVain(Futility.ARGUMENTS_AFTER_MERGE)
+    match command.verb:
+        case Verb.ACKNOWLEDGE:
+            return _some([shown for shown in targets if shown.destructive], Futility.NO_DESTRUCTION)
+        case Verb.WAIVE:
+            return _some([shown for shown in targets if shown.has_denials], Futility.NO_DENIAL)
+        case Verb.UNWAIVE:
+            return _some(targets, Futility.NO_WAIVER)
+        case Verb.APPLY:
+            return _some(targets, Futility.OLD_COMMIT)
+    return targets
+
+
+def _some(targets: list[Shown], otherwise: Futility) -> list[Shown]:
+    if not targets:
+        raise _InVain(otherwise)
+    return targets
+
+
+def _acknowledge(granted: _Granted) -> _Outcome:
+    """The gate reads acknowledgements from the requests themselves."""
+    return granted.roots, []
+
+
+def _replan(granted: _Granted) -> _Outcome:
+    """A button replaces only the plans that it was shown with, so that pressing twice plans once."""
+    shown = {each.plan for each in granted.roots}
+    plans = [plan for plan in granted.plans if granted.request.comment or plan.id in shown]
+    if any(release.stage is Stage.APPLYING for release in granted.releases_of(plans)):
+        raise _InVain(Futility.RELEASE_BEGUN)
+    for plan in plans:
+        plan.retire()
+    return granted.roots, []
+
+
+def _apply(granted: _Granted) -> _Outcome:
+    asked = {shown.root: shown.plan for shown in granted.roots}
+    choice = early_apply.begin_releases(
+        granted.snapshot, granted.candidate, granted.request, asked, granted.lookups
+    )
+    return _shown(choice.plans), [NotReady(choice.unmet)] if choice.unmet else []
+
+
+def _waive(granted: _Granted) -> _Outcome:
+    current = planning.current_plans(granted.snapshot, granted.candidate)
+    seen = {s.root: plan for s in granted.roots if (plan := current.get(s.root)) and plan.id == s.plan}
+    denied = [plan for plan in seen.values() if plan.denied]
+    covered = [plan for plan in denied if granted.request.command.covers(plan)]
+    left = {
+        Futility.OLD_PLAN: tuple(shown.root for shown in granted.roots if shown.root not in seen),
+        Futility.BEYOND_POLICY_SETS: tuple(plan.root.name for plan in denied if plan not in covered),
+    }
+    if not (covered or any(left.values())):
+        raise _InVain(Futility.NO_DENIAL)
+    for plan in covered:
+        waivers.give(granted.snapshot, plan, granted.request)
+    return _shown(covered), [Futile(why, roots) for why, roots in left.items() if roots]
+
+
+def _unwaive(granted: _Granted) -> _Outcome:
+    """An apply that rests on the waiver ends with it."""
+    if not (plans := [plan for plan in granted.plans if plan.waiver]):
+        raise _InVain(Futility.NO_WAIVER)
+    granted.discard(granted.releases_of(plans))
+    for plan in plans:
+        plan.waiver = None
+    return _shown(plans), []
+
+
+def _cancel(granted: _Granted) -> _Outcome:
+    running = [plan for plan in granted.plans if plan.report is None]
+    releases = granted.releases_of(granted.plans)
+    waiting = [release for release in releases if release.stage is not Stage.APPLYING]
+    if not running and not waiting:
+        raise _InVain(Futility.RELEASE_BEGUN if releases else Futility.NOTHING_TO_CANCEL)
+    for plan in running:
+        plan.fail(f"{granted.request.login} cancelled this plan.")
+    granted.discard(waiting)
+    return granted.roots, []
+
+
+def _unlock(granted: _Granted) -> _Outcome:
+    granted.discard(granted.snapshot.open_releases)
+    ledger.unlock(granted.snapshot, granted.candidate.pulls[0], granted.candidate.existing)
+    return granted.roots, []
+
+
+def _shown(plans: Sequence[Plan]) -> list[Shown]:
+    return [Shown(root=plan.root.name, plan=plan.id) for plan in plans]
+
+
+_VERBS: dict[Verb, tuple[Act, Callable[[_Granted], _Outcome]]] = {
+    Verb.PLAN: (Act.PLAN, _replan),
+    Verb.ACKNOWLEDGE: (Act.ACKNOWLEDGE, _acknowledge),
+    Verb.WAIVE: (Act.WAIVE, _waive),
+    Verb.UNWAIVE: (Act.WAIVE, _unwaive),
+    Verb.APPLY: (Act.APPLY, _apply),
+    Verb.CANCEL: (Act.PLAN, _cancel),
+    Verb.UNLOCK: (Act.UNLOCK, _unlock),
+}

@@ -1,0 +1,265 @@
+"""What the bot keeps on record, as plain data. Times are seconds since 1970.
+
+The store makes a column of each field. It notices a new value, but not an edit inside a list or a dict.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from plangate.config.rules import Environment
+from plangate.policy.approval import Refused
+from plangate.policy.commands import Command
+from plangate.policy.drift import Finding, IssueRecord
+from plangate.policy.legs import Leg
+from plangate.policy.notices import Notice
+from plangate.policy.offer import Offer, Shown
+from plangate.policy.plan import Waiver, new_id
+from plangate.policy.stages import Stage
+from plangate.policy.subject import Subject
+from plangate.protocol.messages import Checkout
+
+
+@dataclass(kw_only=True, eq=False)
+class KnownRepository:
+    id: int
+    name: str
+    # None while the App has no access.
+    installation: int | None
+    # It is sealed with the secret key.
+    digest_key: bytes | None = None
+    # The default branch's tip, once every pull request merged into it is on record. None until it is adopted.
+    tip: str | None = None
+    # Comments have been searched for commands up to this time.
+    comments_read_at: float | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Pull:
+    repository: int
+    number: int
+    author: str
+    head: str
+    # Whether it is open, and into the default branch.
+    open: bool
+    merge_commit: str | None = None
+    # When the head or `open` was last seen to change.
+    moved_at: float = 0
+    # What the last pass saw: the default branch's tip, and the roots reached.
+    base: str | None = None
+    roots: list[str] = field(default_factory=list)
+    # The parts of the comment that cannot be made again after the merge, and what they were made from.
+    plans_text: str = ""
+    plans_basis: str = ""
+    receipts: dict[str, str] = field(default_factory=dict)
+    comment_id: int | None = None
+    # The digest of the body last written. It is empty while a write is unconfirmed.
+    comment_digest: str | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Review:
+    """What a pull request showed for a root. It is kept until that root is applied."""
+
+    repository: int
+    pull: int
+    root: str
+    head: str
+    digests: list[str] = field(default_factory=list)
+    acknowledged_by: list[str] = field(default_factory=list)
+    waiver: Waiver | None = None
+    # The inputs and policies with which the gate passed, and the epoch then. A merge queue trusts those.
+    passed_inputs: str | None = None
+    epoch: int = 0
+    # No release will come for it: the root is deleted, or applied already.
+    spent: bool = False
+
+
+class JobState(StrEnum):
+    OPEN = "open"
+    # Its run is still to be cancelled.
+    UNWANTED = "unwanted"
+    ENDED = "ended"
+
+
+@dataclass(kw_only=True, eq=False)
+class Job:
+    """One dispatch of the workflow. It is stored before it is sent."""
+
+    id: str = field(default_factory=new_id)
+    subject: Subject
+    kind: Literal["plan", "apply"]
+    environment: Environment
+    checkout: Checkout
+    legs: list[Leg]
+    save: bool = False
+    created_at: float
+    state: JobState = JobState.OPEN
+    branch: str | None = None
+    dispatches: int = 0
+    dispatched_at: float | None = None
+    # How many dispatches GitHub did not confirm, and the error if the last was one of them.
+    failed_dispatches: int = 0
+    dispatch_error: str | None = None
+    failed_cancels: int = 0
+    cancel_at: float | None = None
+    run_id: int | None = None
+    # Why it did not do its work.
+    failure: str | None = None
+
+    @property
+    def github_environment(self) -> str | None:
+        return self.environment.plans_under if self.kind == "plan" else self.environment.applies_under
+
+
+class Included(Struct, frozen=True, kw_only=True):
+    """A pull request whose changes a release carries."""
+
+    number: int
+    author: str
+    acknowledged_by: tuple[str, ...] = ()
+
+
+@dataclass(kw_only=True, eq=False)
+class Release:
+    """Its subject is its environment, or a pull request that is applied before merge."""
+
+    id: str = field(default_factory=new_id)
+    repository: int
+    subject: Subject
+    # It counts the subject's releases.
+    number: int
+    environment_name: str
+    # The environment as the default branch has it now.
+    environment: Environment
+    commit: str
+    checkout: Checkout
+    # By root, the commit that was last applied before it.
+    bases: dict[str, str] = field(default_factory=dict)
+    # By root, those that depend on it.
+    dependants: dict[str, list[str]] = field(default_factory=dict)
+    created_at: float
+    changed_at: float
+    expires_at: float
+    stage: Stage = Stage.PLANNING
+    # The job that matters now: first the plan's, then the apply's.
+    job: str | None = None
+    included: list[Included] = field(default_factory=list)
+    # By root, the digests that no pull request showed.
+    unreviewed: dict[str, list[str]] = field(default_factory=dict)
+    pressed_by: str | None = None
+    reviewers: list[str] = field(default_factory=list)
+    approved_by: list[str] = field(default_factory=list)
+    refused: Refused | None = None
+    # Who discarded or rejected it.
+    ended_by: str | None = None
+    # It ended badly, and nobody has asked for another plan.
+    holds: bool = False
+    # Before merge: what asked for it, the roots that its first claim locks, and how merging has gone.
+    command: Command | None = None
+    locks: list[str] = field(default_factory=list)
+    merge_attempts: int = 0
+    merge_error: str | None = None
+    # GitHub shows its ending.
+    settled: bool = False
+    # A notice has said that it waits for approval.
+    announced: bool = False
+
+    @property
+    def before_merge(self) -> bool:
+        return bool(self.subject.pulls)
+
+    @property
+    def authors(self) -> list[str]:
+        return [pull.author for pull in self.included]
+
+
+@dataclass(kw_only=True, eq=False)
+class DriftWatch:
+    """An environment that has a drift schedule."""
+
+    subject: Subject
+    repository: int
+    # Every scheduled time up to this one has been served.
+    scheduled_at: float
+    # Someone has pressed Check now.
+    asked: bool = False
+    # The job whose plans are still to be judged.
+    job: str | None = None
+    findings: dict[str, Finding] = field(default_factory=dict)
+    # These three describe the last check that has ended.
+    checked_at: float | None = None
+    commit: str | None = None
+    run_id: int | None = None
+    issue: IssueRecord = field(default_factory=IssueRecord)
+
+
+@dataclass(kw_only=True, eq=False)
+class QueuedNotice:
+    """It is deleted once it is sent or given up."""
+
+    id: int = field(init=False)
+    repository: int
+    notice: Notice
+    created_at: float
+    failures: int = 0
+    retry_at: float = 0
+    error: str | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class CheckWrite:
+    """One write of a check run, stored before it is sent. Its id is the run's `external_id`."""
+
+    id: str = field(default_factory=new_id)
+    repository: int
+    subject: Subject
+    commit: str
+    name: str
+    # A digest of what the content is made from.
+    basis: str
+    offer: Offer
+    completed: bool
+    created_at: float
+    newest: bool = True
+    run_id: int | None = None
+    # None until GitHub has confirmed the write.
+    shown_at: float | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class Request:
+    """A click or a command."""
+
+    id: int = field(init=False)
+    subject: Subject
+    login: str
+    command: Command
+    offer: Offer
+    created_at: float
+    comment: int | None = None
+    answered_at: float | None = None
+    accepted: bool = False
+    # One request can be granted for some environments and refused for others.
+    granted: list[Shown] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    # What is still to be said in answer to a comment.
+    reply: str | None = None
+
+    @property
+    def asked(self) -> dict[str, Any]:
+        """What the audit says of it."""
+        return {"commit": self.offer.commit, "release": self.offer.release, "command": self.command}
+
+
+@dataclass(kw_only=True, eq=False)
+class AuditEntry:
+    id: int = field(init=False)
+    at: float
+    repository: int
+    subject: Subject
+    event: str
+    actor: str | None
+    details: dict[str, object]

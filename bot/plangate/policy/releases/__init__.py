@@ -1,0 +1,1 @@
+"""Which releases start, and how each goes on to its end."""

@@ -1,0 +1,42 @@
+"""What a leg is asked to plan, and what its reports count for."""
+
+from msgspec.structs import replace
+
+from plangate.policy.plan import Plan, PlanState
+from plangate.policy.records import Job
+from plangate.policy.subject import Kind
+from plangate.protocol.messages import Planned, Task
+from plangate.terraform.report import Outcome
+
+
+def task(plan: Plan, job: Job) -> Task:
+    options, of_drift = plan.root.run, plan.subject.kind is Kind.DRIFT
+    if plan.release or of_drift:
+        # Formatting is for a pull request to fix. It must not stop a release, or count as drift.
+        options = replace(options, checks=replace(options.checks, fmt="off"))
+    return Task(
+        plan=plan.id,
+        root=plan.root.name,
+        dir=plan.root.dir,
+        options=options,
+        arguments=plan.arguments,
+        policies=plan.root.review.policies if job.kind == "plan" and not of_drift else (),
+    )
+
+
+def accept(plan: Plan, job: Job, planned: Planned, sealed_key: bytes | None) -> None:
+    report = planned.report
+    plan.bundle = plan.bundle or planned.bundle
+    if plan.report is not None:
+        # The first report stands, since someone may have read it.
+        return
+    appliable = report.outcome is Outcome.CHANGES and not (
+        report.errors or report.ephemeral_state or report.mocked
+    )
+    if report.outcome is Outcome.NO_CHANGES and report.changes:
+        plan.fail("The runner reported no changes, and listed some.")
+    elif job.save and appliable and not (planned.bundle and sealed_key):
+        plan.fail("The runner did not save the plan.")
+    else:
+        plan.report, plan.state = report, PlanState.REPORTED
+        plan.bundle_key = sealed_key if plan.live and not report.mocked else None

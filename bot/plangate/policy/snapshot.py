@@ -1,0 +1,121 @@
+"""One subject's records at one moment. A decision reads it and writes to it, and the store saves that."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from plangate.policy.notices import Notice
+from plangate.policy.objections import Refusal
+from plangate.policy.offer import Shown
+from plangate.policy.plan import Plan
+from plangate.policy.records import (
+    AuditEntry,
+    CheckWrite,
+    DriftWatch,
+    Job,
+    KnownRepository,
+    Pull,
+    Release,
+    Request,
+    Review,
+)
+from plangate.policy.standing import Standing
+from plangate.policy.subject import Kind, Subject
+
+
+@dataclass(kw_only=True)
+class Snapshot:
+    subject: Subject
+    now: float
+    repository: KnownRepository
+    # When it is given, the standings, reviews and plans of other roots were not loaded.
+    only: Collection[str] | None = None
+
+    # These belong to the repository, and are loaded as far as the subject can need them.
+    standings: dict[str, Standing] = field(default_factory=dict)
+    pulls: dict[int, Pull] = field(default_factory=dict)
+    reviews: list[Review] = field(default_factory=list)
+    releases: list[Release] = field(default_factory=list)
+    # These belong to the subject.
+    plans: list[Plan] = field(default_factory=list)
+    jobs: dict[str, Job] = field(default_factory=dict)
+    requests: list[Request] = field(default_factory=list)
+    checks: list[CheckWrite] = field(default_factory=list)
+    drift: DriftWatch | None = None
+    # The requests that are to be answered now.
+    waiting: list[Request] = field(default_factory=list)
+    # By root, when a plan was last asked for, whatever has become of it.
+    last_planned: dict[str, float] = field(default_factory=dict)
+    # The roots that some open release has a plan of.
+    releasing: set[str] = field(default_factory=set)
+    # The subjects that wait for the repository's next pass to wake them.
+    dormant: set[Subject] = field(default_factory=set)
+
+    # The rest is what the decision wants done besides saving the records.
+    entries: list[AuditEntry] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    refused: list[tuple[Request, Sequence[Refusal]]] = field(default_factory=list)
+    due: set[Subject] = field(default_factory=set)
+    # The open pull requests that reach one of these roots become due.
+    stale_roots: set[str] = field(default_factory=set)
+    # The subjects became due through something that happens only once, so their backoff ends.
+    urgent: bool = False
+    timers: list[float] = field(default_factory=list)
+
+    def standing(self, name: str) -> Standing:
+        if name not in self.standings:
+            if self.only is not None and name not in self.only:
+                raise KeyError(f"The standing of {name} was not loaded.")
+            self.standings[name] = Standing(repository=self.repository.id, name=name)
+        return self.standings[name]
+
+    def locked_by(self, pulls: Collection[int]) -> list[Standing]:
+        return [standing for standing in self.standings.values() if standing.locked_by in pulls]
+
+    @property
+    def live_plans(self) -> list[Plan]:
+        return [plan for plan in self.plans if plan.live]
+
+    def plan(self, plan_id: str) -> Plan:
+        return next(plan for plan in self.plans if plan.id == plan_id)
+
+    def plans_of(self, release: Release) -> list[Plan]:
+        return sorted((plan for plan in self.plans if plan.release == release.id), key=lambda p: p.root.name)
+
+    @property
+    def own_releases(self) -> list[Release]:
+        """Oldest first."""
+        return [release for release in self.releases if release.subject == self.subject]
+
+    @property
+    def open_releases(self) -> list[Release]:
+        return [release for release in self.own_releases if release.stage.active]
+
+    def release(self, release_id: str | None) -> Release | None:
+        return next((release for release in self.releases if release.id == release_id), None)
+
+    def wake(self, kind: Kind, key: object = "") -> None:
+        self.due.add(Subject(self.repository.id, kind, str(key)))
+
+    def wake_pulls(self, roots: Iterable[str]) -> None:
+        """Something has made the plans of these roots stale."""
+        self.stale_roots.update(roots)
+        self.urgent = True
+        # The repository's pass finds the merge queue's entries, and the releases that are now due.
+        self.wake(Kind.REPOSITORY)
+
+    def audit(self, event: str, actor: str | None, about: Subject | None = None, **details: object) -> None:
+        subject, repository = about or self.subject, self.repository.id
+        self.entries.append(
+            AuditEntry(
+                at=self.now, repository=repository, subject=subject, event=event, actor=actor, details=details
+            )
+        )
+
+    def answer(self, request: Request, granted: Sequence[Shown] = (), *refusals: Refusal) -> None:
+        """Puts the request on record (P8). With no refusal it is accepted, even if it names no root."""
+        request.answered_at, request.granted = self.now, list(granted)
+        request.accepted = bool(granted) or not refusals
+        if request.accepted:
+            self.audit(request.command.verb, request.login, roots=granted, **request.asked)
+        if refusals:
+            self.refused.append((request, refusals))

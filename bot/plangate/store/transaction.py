@@ -1,0 +1,71 @@
+"""One transaction's view of one repository's records, for the steps that need no whole snapshot."""
+
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+from sqlalchemy import ColumnElement, inspect, select, update
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from plangate.policy.plan import Plan, PlanState
+from plangate.policy.subject import Kind, Subject
+from plangate.store.tables import plans, pulls
+
+R = TypeVar("R")
+
+
+class Records:
+    """A record may be read after the transaction, but only changes made inside it are saved."""
+
+    def __init__(self, session: AsyncSession, repository: int, now: float) -> None:
+        self.session = session
+        self.repository_id = repository
+        self.now = now
+        self.marked: set[Subject] = set()
+        self.urgent = False
+
+    def add(self, record: R) -> R:
+        self.session.add(record)
+        return record
+
+    async def get(self, kind: type[R], key: object) -> R:
+        return await self.session.get_one(kind, key)
+
+    async def all(self, kind: type[R], /, *conditions: ColumnElement[bool], **values: object) -> list[R]:
+        return list(await self.session.scalars(select(kind).filter_by(**values).where(*conditions)))
+
+    async def update(self, record: object, values: Mapping[str, object]) -> None:
+        """Writes only these fields of a record that an earlier transaction read."""
+        table = inspect(type(record), raiseerr=True).local_table
+        key = [column == getattr(record, column.name) for column in table.primary_key]
+        await self.session.execute(update(table).where(*key).values(**values))
+
+    async def plans(self, ids: Collection[str]) -> list[Plan]:
+        return sorted(await self.all(Plan, plans.c.id.in_(ids)), key=lambda plan: plan.root.name)
+
+    async def awaits_plans(self, job: str) -> bool:
+        return await self._any_plan(plans.c.job == job, plans.c.live, plans.c.report.is_(None))
+
+    async def has_unapplied(self, release: str | None) -> bool:
+        saved = plans.c.bundle_key.is_not(None) | (plans.c.state == PlanState.STARTED)
+        return await self._any_plan(plans.c.release == release, saved)
+
+    async def leftovers(self) -> list[Plan]:
+        """The plans whose bundles are still in a store, though their keys are gone."""
+        unreadable = plans.c.bundle.is_not(None), plans.c.bundle_key.is_(None)
+        return await self.all(Plan, *unreadable, repository=self.repository_id)
+
+    async def wake_pulls(
+        self, *, roots: Collection[str] = (), head: str | None = None, but: Collection[int] = ()
+    ) -> None:
+        """Marks the open pull requests that reach one of these roots, or have this head."""
+        query = select(*pulls.c["number", "roots", "head"]).filter_by(
+            repository=self.repository_id, open=True
+        )
+        await self.session.flush()
+        for pull in await self.session.execute(query):
+            if pull.number not in but and (pull.head == head or any(name in roots for name in pull.roots)):
+                self.marked.add(Subject(self.repository_id, Kind.PULL, str(pull.number)))
+
+    async def _any_plan(self, *conditions: ColumnElement[bool]) -> bool:
+        await self.session.flush()
+        return await self.session.scalar(select(plans.c.id).where(*conditions).limit(1)) is not None
