@@ -18,7 +18,7 @@ from statistics import median
 import msgspec
 
 from plangate.protocol.messages import Assignment, Checkout, Planned
-from plangate.runner.tool import COMMANDS
+from plangate.terraform.conventions import COMMANDS
 from tests.bench import large_plan
 from tests.runner.conftest import Lab
 from tests.runner.servers import serving

@@ -12,7 +12,8 @@ from plangate.runner.providers import ProviderCache
 from plangate.runner.rego import read_policies
 from plangate.runner.run_apply import apply_root
 from plangate.runner.run_plan import plan_root
-from plangate.runner.tool import COMMANDS, find_program
+from plangate.runner.tool import find_program
+from plangate.terraform.conventions import COMMANDS
 from tests.support.tools import need, terraform_env
 
 

@@ -12,7 +12,8 @@ from plangate.protocol.messages import Grant
 from plangate.runner.failures import Abort
 from plangate.runner.run_plan import plan_root
 from plangate.runner.terragrunt import arguments, mocks
-from plangate.runner.tool import COMMANDS, Wrapper, find_terragrunt
+from plangate.runner.tool import Wrapper, find_terragrunt
+from plangate.terraform.conventions import COMMANDS
 from plangate.terraform.report import Outcome
 from tests.runner.test_stores import AWS, s3  # noqa: F401
 from tests.support.tools import need

@@ -59,11 +59,11 @@ def init(
     from plangate.init import origin
     from plangate.init.convert import Options, propose
     from plangate.init.messages_to_user import InitError
-    from plangate.source.git.command import Git, GitError
+    from plangate.source.git.command import Git, GitError, checkout_top
     from plangate.source.git.worktree import WorkingTree
 
     folder = repo.resolve()
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    top = checkout_top(folder)
     if top is None:
         _fail(f"{folder} is not in a git checkout. Run this in the repository that plangate should gate.")
     if not (action := action or origin.own_source()):
@@ -83,7 +83,7 @@ def init(
             server_config=(str(server_config), server_config.read_bytes()) if server_config else None,
         )
         proposal = propose(WorkingTree(Git(top)), options)
-        changed = {path: text for path, text in proposal.files.items() if not _holds(top / path, text)}
+        changed = {path: text for path, text in proposal.files.items() if not _has_lines(top / path, text)}
         in_the_way = [path for path in changed if (top / path).exists() or (top / path).is_symlink()]
         if in_the_way and not (force or dry_run):
             _fail(f"Use --force to replace {' and '.join(in_the_way)}, or --dry-run to see with what.")
@@ -115,11 +115,10 @@ def init(
             _item(f"  {number}. ", step)
 
 
-def _holds(file: Path, text: str) -> bool:
-    """Whatever its line ends and encoding."""
-    data = file.read_bytes() if file.is_file() else b""
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return data.decode(encoding, errors="replace").splitlines() == text.splitlines()
+def _has_lines(file: Path, text: str) -> bool:
+    from plangate.source.hcl.outline import decode_any
+
+    return file.is_file() and decode_any(file.read_bytes()).splitlines() == text.splitlines()
 
 
 def _write(top: Path, files: dict[str, str]) -> None:

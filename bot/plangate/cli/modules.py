@@ -59,12 +59,13 @@ def check(roots: _Roots = None, tool: _ToolOption = None) -> None:
 def _for_each(paths: list[Path] | None, tool: _Tool | None, action: Callable[[Path], bool]) -> None:
     from plangate.runner.module_download import download_modules
     from plangate.runner.module_lock import LockError
+    from plangate.source.git.command import checkout_top
 
     code, opentofu_roots = 0, cache(_opentofu_roots)
     for root in dict.fromkeys(path if path.is_dir() else path.parent for path in paths or [Path()]):
         try:
             folder = root.resolve()
-            top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+            top = checkout_top(folder)
             is_opentofu = not tool and top and folder in opentofu_roots(top)
             download_modules(root, tool.value if tool else "opentofu" if is_opentofu else None)
             code = max(code, int(not action(root)))

@@ -22,17 +22,20 @@ from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.patterns import within
 from plangate.source.discovery.snapshot import UNIT_FILES, Snapshot
 from plangate.source.discovery.survey import read_settings
-from plangate.source.git.command import Git, GitError
+from plangate.source.git.command import Git, GitError, checkout_top
 from plangate.source.git.tree import DirectoryTree, GitTree, Tree
 from plangate.source.hcl.outline import configuration_files
 from plangate.source.root import Root
+from plangate.terraform.conventions import (
+    COMMANDS,
+    REGISTRIES,
+    VAR_FILE_ENDINGS,
+    folder_needs_opentofu,
+    is_auto_loaded,
+)
 from plangate.terraform.masking import Masker
 from plangate.terraform.plan_json import decode
-from plangate.terraform.report import Tool
 
-_PROGRAMS: dict[Tool, str] = {"terraform": "terraform", "opentofu": "tofu"}
-_OPENTOFU_HOST = "registry.opentofu.org/"
-_NAMED_VAR_FILE = re.compile(r"(?!terraform\.tfvars).*(?<!\.auto)\.tfvars(?:\.json)?")
 _MAX_VAR_FILES = 50
 _SHOW_SECONDS = 600
 
@@ -50,7 +53,7 @@ class Source(NamedTuple):
 
 def find_source(repo: Path | None, name: str | None, var_files: list[str]) -> Source:
     here = Path.cwd()
-    top = repo.resolve() if repo else next((f for f in (here, *here.parents) if (f / ".git").exists()), here)
+    top = repo.resolve() if repo else checkout_top(here) or here
     directory = _inside(top, top / name if name is not None else top if repo else here)
     tree = DirectoryTree(top)
     settings = read_settings(tree)
@@ -71,7 +74,7 @@ def find_source(repo: Path | None, name: str | None, var_files: list[str]) -> So
         name=place.name if place else directory,
         dir=directory,
         environment=settings.environment(environment),
-        tool=options.tool or _tool_of_files(folder),
+        tool=options.tool or ("opentofu" if folder_needs_opentofu(folder) else "terraform"),
         terragrunt=Terragrunt() if is_unit else None,
         run=replace(
             options.run, var_files=files or options.run.var_files, workspace=_workspace(folder, options)
@@ -111,7 +114,9 @@ def _unread_var_files(source: Source) -> list[str]:
     """Those in and under the root that only `-var-file` loads, unless some were named."""
     root = source.root
     paths = () if root.run.var_files else source.tree.files
-    named = (p for p in paths if _NAMED_VAR_FILE.fullmatch(posixpath.basename(p)) and within(p, root.dir))
+    named = (
+        p for p in paths if p.endswith(VAR_FILE_ENDINGS) and not is_auto_loaded(p) and within(p, root.dir)
+    )
     return sorted(posixpath.relpath(path, root.dir) for path in named)
 
 
@@ -148,13 +153,6 @@ def _workspace(folder: Path, options: RootSettings) -> str:
     return os.environ.get("TF_WORKSPACE") or written or options.run.workspace
 
 
-def _tool_of_files(folder: Path) -> Tool:
-    lock = folder / ".terraform.lock.hcl"
-    locked = lock.is_file() and _OPENTOFU_HOST.encode() in lock.read_bytes()
-    own_files = any(file.name.endswith((".tofu", ".tofu.json")) for file in folder.iterdir())
-    return "opentofu" if locked or own_files else "terraform"
-
-
 def base_tree(top: Path, base: str) -> Tree:
     """A name that is both a git ref and a folder, such as `main`, is the ref."""
     git = Git(top)
@@ -189,9 +187,9 @@ def plan_json(name: str, source: Source, masker: Masker) -> bytes:
 
 def _show(saved: Path, source: Source, masker: Masker) -> bytes:
     """Only the tool that saved a plan can read it, and the file does not say which that was."""
-    tools = sorted(_PROGRAMS, key=lambda tool: tool != source.root.tool)
+    tools = sorted(COMMANDS, key=lambda tool: tool != source.root.tool)
     # A unit's providers are in a cache whose place only Terragrunt knows.
-    names = ["terragrunt"] if source.root.terragrunt else [_PROGRAMS[tool] for tool in tools]
+    names = ["terragrunt"] if source.root.terragrunt else [COMMANDS[tool] for tool in tools]
     if not (programs := [found for name in names if (found := shutil.which(name))]):
         wanted = " or ".join(sorted(names))
         raise InputError(f"A saved plan needs {wanted} on PATH. Or give the output of `show -json`.")
@@ -222,7 +220,7 @@ def as_planned(source: Source, data: bytes) -> tuple[Root, dict[str, Any]]:
     plan, tool = decode(data), source.root.tool
     version = tuple(map(int, re.findall(r"\d+", plan.terraform_version or "")[:2]))
     # No field names the tool, but Terraform has written `applyable` since 1.8 and OpenTofu never has.
-    if any(change.provider_name.startswith(_OPENTOFU_HOST) for change in plan.resource_changes or ()):
+    if any(change.provider_name.startswith(REGISTRIES["opentofu"]) for change in plan.resource_changes or ()):
         tool = "opentofu"
     elif plan.applyable is not None or (version and version < (1, 6)):
         tool = "terraform"

@@ -33,10 +33,10 @@ def roots(
     format: Annotated[Format, typer.Option(help="A table, or JSON with each root's inputs.")] = Format.TEXT,
 ) -> None:
     """List the roots in the working tree, uncommitted changes included."""
-    from plangate.source.git.command import GitError
+    from plangate.source.git.command import GitError, checkout_top
 
     folder = repo.resolve()
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    top = checkout_top(folder) or folder
     if not (top / ".git").exists():
         if (top / "HEAD").is_file() and (top / "objects").is_dir():
             _fail(f"{top} is a bare git repository, which has no files to list. Run this in a clone of it.")

@@ -15,7 +15,7 @@ from plangate.init.draft import Draft, Keys, discovered, try_out
 from plangate.init.messages_to_user import InitError, Notes, some
 from plangate.source.discovery import patterns
 from plangate.source.discovery.layout import Layout
-from plangate.source.discovery.patterns import child, escape, join, parent, within
+from plangate.source.discovery.patterns import escape, join, parent, within
 from plangate.source.discovery.snapshot import Snapshot, reachable
 from plangate.source.discovery.units import Units
 
@@ -224,7 +224,7 @@ def _add_inputs(snapshot: Snapshot, projects: list[_Project], notes: Notes) -> N
                 continue
             if pattern in FILES:
                 continue
-            files = snapshot.match(pattern) | snapshot.match(child(pattern, "**"))
+            files = snapshot.match_or_below(pattern)
             if item.text.startswith("!"):
                 if files.intersection(snapshot.folders.get(root["dir"], ())):
                     notes.skip(item.where, f"{quote(item.text)}. A root's own files always select it.")

@@ -14,7 +14,7 @@ from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.survey import read_settings
 from plangate.source.git.tree import Tree
-from plangate.source.hcl.outline import decode
+from plangate.source.hcl.outline import decode_any
 from plangate.source.root import Root
 
 __all__ = ["InitError", "Options", "Proposal", "propose"]
@@ -114,8 +114,7 @@ def _draft(
 
 def _own_settings(tree: Tree, trial: bool) -> str:
     path = read_settings(tree).path
-    data = tree.read([path])[path]
-    text = data.decode("utf-16") if data.startswith((b"\xff\xfe", b"\xfe\xff")) else decode(data)
+    text = decode_any(tree.read([path])[path])
     if not trial:
         return text
     text, replaced = re.subn(r"(?m)^apply:.*", "apply: never", text)

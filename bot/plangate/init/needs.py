@@ -11,9 +11,8 @@ from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.hcl.body import Block, Body
 from plangate.source.hcl.outline import configuration_files, decode, outline
 from plangate.source.root import Root
+from plangate.terraform.conventions import LOCK_FILE, VAR_FILE_ENDINGS
 
-_VAR_FILE = (".tfvars", ".tfvars.json")
-_AUTO_LOADED = re.compile(r"(?:terraform|.*\.auto)\.tfvars(?:\.json)?")
 _SAMPLE = re.compile(r"(?:^|[/._-])(?:examples?|samples?|template|tests?/)(?:[/._-]|(?<=/))")
 _HOLD_BUNDLES = ("azurerm", "s3", "gcs")
 # By provider, backend or scheme of `bundles`.
@@ -27,8 +26,7 @@ _LOGINS = {
 
 def set_by_files(snapshot: Snapshot, directory: str, var_files: Iterable[str]) -> set[str]:
     """The variables that those files and the ones that load by themselves give a value."""
-    beside = [path for path in snapshot.under(directory) if parent(path) == directory]
-    loaded = [path for path in beside if _AUTO_LOADED.fullmatch(posixpath.basename(path))]
+    loaded = snapshot.auto_loaded.get(directory, ())
     named = filter(None, (join(directory, file) for file in var_files))
     return {name for body in _bodies(snapshot, [*loaded, *named]) for name in body.attributes}
 
@@ -41,9 +39,9 @@ def plain_var_file(snapshot: Snapshot, root: Root) -> str | None:
 
 def logins(snapshot: Snapshot, roots: list[Root]) -> set[str]:
     names = {root.backend for root in roots} | {(root.run.bundles or "").partition(":")[0] for root in roots}
-    folders = {folder for root in roots for folder in (_real(snapshot, root), *root.modules)}
+    folders = {folder for root in roots for folder in (snapshot.real_directory(root.dir), *root.modules)}
     paths = [path for folder in folders for path in snapshot.folders.get(folder, ())]
-    paths += [child(root.dir, ".terraform.lock.hcl") for root in roots]
+    paths += [child(root.dir, LOCK_FILE) for root in roots]
     names |= {name for body in _bodies(snapshot, paths) for block in body.blocks for name in _uses(block)}
     if any(root.terragrunt for root in roots):
         # Their providers are in the text of `generate` blocks.
@@ -91,7 +89,7 @@ def warn(snapshot: Snapshot, roots: list[Root], notes: Notes) -> None:
 def _unset(snapshot: Snapshot, root: Root) -> set[str]:
     if root.terragrunt:
         return set()
-    files = configuration_files(snapshot.folders[_real(snapshot, root)], root.tool)
+    files = configuration_files(snapshot.folders[snapshot.real_directory(root.dir)], root.tool)
     blocks = [each for body in _bodies(snapshot, files) for each in body.blocks_of("variable") if each.labels]
     required = {block.labels[0] for block in blocks}
     required -= {block.labels[0] for block in blocks if "default" in block.body.attributes}
@@ -104,7 +102,7 @@ def _candidates(snapshot: Snapshot, root: Root, unset: set[str]) -> list[str]:
     found = []
     for path in snapshot.under(root.dir) if unset else ():
         name = posixpath.relpath(path, root.dir)
-        if path.endswith(_VAR_FILE) and not _SAMPLE.search(name):
+        if path.endswith(VAR_FILE_ENDINGS) and not _SAMPLE.search(name):
             owner = next((each for each in upwards(parent(path)) if each in snapshot.folders), None)
             if owner == root.dir and unset & set_by_files(snapshot, root.dir, [name]):
                 found.append(name)
@@ -121,10 +119,6 @@ def _uses(block: Block) -> Iterator[str]:
     if block.type in ("terraform", "module") or label == "terraform_remote_state":
         # A provider's source ends in its name, and so does that of a module from a registry.
         yield from re.findall(r'\b(?:source|backend)"?\s*[=:]\s*"(?:\w[\w.-]*/)*([\w-]+)(?:"|//)', block.text)
-
-
-def _real(snapshot: Snapshot, root: Root) -> str:
-    return snapshot.resolve(root.dir)[0] or root.dir
 
 
 def _bodies(snapshot: Snapshot, paths: Iterable[str]) -> list[Body]:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from plangate.runner.module_lock import installed_modules
-from plangate.runner.tool import COMMANDS
 from plangate.runner.workdir import Workdir
+from plangate.terraform.conventions import COMMANDS
 from plangate.terraform.report import Diagnostic
 
 

@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from plangate.terraform.conventions import VAR_FILE_ENDINGS, is_auto_loaded
+
 _BLOCK = re.compile(r'^[ \t]*variable[ \t]+"?([\w-]+)"?[ \t]*\{|^[a-z]+(?: +"[^"\n]*")* *\{', re.MULTILINE)
 _SECRET = re.compile(r'\b(?:sensitive|ephemeral)\s*=\s*"?true')
 _EPHEMERAL = re.compile(r'\bephemeral\s*=\s*"?true')
@@ -21,7 +23,6 @@ _TOKEN = re.compile(
     r"|(?P<open>[\[{(])|(?P<close>[\]})])",
     re.DOTALL | re.MULTILINE,
 )
-_LOADED_BY_ITSELF = ("terraform.tfvars", "terraform.tfvars.json", "*.auto.tfvars", "*.auto.tfvars.json")
 
 
 def secret_values(directory: Path, var_files: Iterable[str], env: Mapping[str, str]) -> Iterator[object]:
@@ -34,7 +35,7 @@ def secret_values(directory: Path, var_files: Iterable[str], env: Mapping[str, s
             yield value
             if value.lstrip().startswith(("[", "{")):
                 yield from (literal for _, literal in _literals(value))
-    files = [file for pattern in _LOADED_BY_ITSELF for file in directory.glob(pattern)]
+    files = [file for file in directory.iterdir() if is_auto_loaded(file.name)]
     for file in [*files, *(directory / name for name in var_files)] if secret else ():
         text = _text(file).lstrip().removeprefix("{")
         yield from (literal for names, literal in _literals(text) if secret.intersection(names))
@@ -54,9 +55,9 @@ def missing_variable_hint(directory: str, var_files: Iterable[str], tracked: Ite
     found = sorted(
         name
         for path in tracked
-        if path.startswith(prefix) and path.endswith((".tfvars", ".tfvars.json"))
+        if path.startswith(prefix) and path.endswith(VAR_FILE_ENDINGS)
         if (name := path.removeprefix(prefix)) not in var_files
-        if "/" in name or not any(map(Path(name).match, _LOADED_BY_ITSELF))
+        if "/" in name or not is_auto_loaded(name)
     )
     if not found:
         return (

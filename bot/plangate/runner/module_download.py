@@ -7,16 +7,17 @@ from pathlib import Path
 
 from plangate.runner.checkout import remove
 from plangate.runner.module_lock import LockError
-from plangate.runner.providers import LOCK_FILE
-from plangate.runner.tool import COMMANDS
+from plangate.terraform.conventions import COMMANDS, CONFIGURATION_ENDINGS, folder_needs_opentofu
 from plangate.terraform.report import Tool
 
 
 def download_modules(root: Path, tool: Tool | None) -> None:
     names = [file.name for file in root.iterdir()]
-    if not any(name.endswith((".tf", ".tf.json", ".tofu", ".tofu.json")) for name in names):
+    if not any(name.endswith(CONFIGURATION_ENDINGS) for name in names):
         raise LockError("there are no Terraform or OpenTofu files here")
-    command = COMMANDS[tool or _detect(root, names)]
+    has_only_tofu = shutil.which("tofu") and not shutil.which("terraform")
+    likely_tofu = folder_needs_opentofu(root) or ".opentofu-version" in names or has_only_tofu
+    command = COMMANDS[tool or ("opentofu" if likely_tofu else "terraform")]
     if not shutil.which(command):
         raise LockError(f"`{command}` is not on PATH. Install it, or choose the other with --tool.")
     # The tool would keep a module that is there, whatever has happened to it since.
@@ -25,12 +26,3 @@ def download_modules(root: Path, tool: Tool | None) -> None:
     done = subprocess.run([command, "get", "-no-color"], cwd=root, env=env, capture_output=True)
     if done.returncode:
         raise LockError(f"`{command} get` failed:\n{done.stderr.decode(errors='replace').strip()}")
-
-
-def _detect(root: Path, names: list[str]) -> Tool:
-    signs = (
-        any(name.endswith((".tofu", ".tofu.json", ".opentofu-version")) for name in names),
-        LOCK_FILE in names and b"registry.opentofu.org/" in (root / LOCK_FILE).read_bytes(),
-        shutil.which("tofu") and not shutil.which("terraform"),
-    )
-    return "opentofu" if any(signs) else "terraform"

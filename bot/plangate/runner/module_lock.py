@@ -12,10 +12,9 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-FILE = "tfmodules.lock.json"
+from plangate.terraform.conventions import REGISTRIES
 
-_TERRAFORM_REGISTRY = "registry.terraform.io/"
-_OPENTOFU_REGISTRY = "registry.opentofu.org/"
+FILE = "tfmodules.lock.json"
 
 
 class LockError(Exception):
@@ -100,7 +99,7 @@ def updated(root: Path) -> str:
 def _downloads(root: Path) -> Iterator[tuple[Module, Path]]:
     for module in installed_modules(root):
         # The same `source` line resolves to either registry, depending on the tool.
-        if module.source.startswith((_TERRAFORM_REGISTRY, _OPENTOFU_REGISTRY)):
+        if module.source.startswith(tuple(REGISTRIES.values())):
             # The whole package, also for a source that names a folder in it.
             yield module, root / ".terraform" / "modules" / module.key
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from plangate.runner.bundle import File
-from plangate.runner.providers import LOCK_FILE
 from plangate.source.git.command import Git
+from plangate.terraform.conventions import LOCK_FILE
 from plangate.terraform.plan_json import decode, load
 
 _MAX_PATH_LENGTH = 4096

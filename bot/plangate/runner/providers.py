@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-LOCK_FILE = ".terraform.lock.hcl"
+from plangate.terraform.conventions import LOCK_FILE
 
 _LOCKED = re.compile(r'provider "(\w[\w.:-]*(?:/[\w-]+){2})" \{\s*version\s*=\s*"(\d[\w.+-]*)"([^}]*)')
 

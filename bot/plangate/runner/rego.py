@@ -5,7 +5,6 @@ change it.
 """
 
 import codecs
-import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -14,12 +13,12 @@ from pathlib import Path, PurePosixPath
 from plangate.protocol.messages import Assignment
 from plangate.runner.failures import Abort, Failure
 from plangate.source.git.command import Git, GitError
-from plangate.source.git.tree import GitTree, Tree
+from plangate.source.git.links import link_targets
+from plangate.source.git.tree import SUBMODULE, GitTree, Tree
 
 _DATA = (".json", ".yaml", ".yml")
 # The sample plans of a policy's own tests would clash with each other as data.
 _SAMPLES = frozenset(("testdata", "fixtures"))
-_LINK, _SUBMODULE = "120000", "160000"
 
 
 @dataclass(frozen=True)
@@ -83,15 +82,13 @@ def _listing(
     """Each file's name below `top` and its path, through links. A `top` that is a file has no name."""
     prefix = "" if top == "." else f"{top}/"
     inside = {path: entry for path, entry in tree.files.items() if f"{path}/".startswith(prefix)}
+    targets = link_targets(tree, inside)
     for path, entry in inside.items():
         name = path[len(prefix) :]
-        if entry.mode == _SUBMODULE or path in links:
+        if entry.mode == SUBMODULE or path in links:
             unread.append(path)
-        elif entry.mode == _LINK:
-            target = posixpath.normpath(
-                posixpath.join(posixpath.dirname(path), os.fsdecode(tree.read([path])[path]))
-            )
-            found = list(_listing(tree, target, unread, (*links, path)))
+        elif path in targets:
+            found = list(_listing(tree, targets[path], unread, (*links, path)))
             unread += [] if found else [path]
             yield from ((f"{name}/{below}".strip("/"), file) for below, file in found)
         else:

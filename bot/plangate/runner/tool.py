@@ -9,9 +9,9 @@ from pathlib import Path
 
 from plangate.runner.failures import Abort
 from plangate.runner.versions import satisfies
+from plangate.terraform.conventions import COMMANDS
 from plangate.terraform.report import Tool
 
-COMMANDS: dict[Tool, str] = {"terraform": "terraform", "opentofu": "tofu"}
 _INIT_JSON_SINCE: dict[Tool, str] = {"terraform": ">= 1.9", "opentofu": ">= 1.7"}
 # The first with the commands and variables that are used here.
 OLDEST_TERRAGRUNT = "0.79"

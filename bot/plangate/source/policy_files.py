@@ -9,8 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from plangate.source.discovery.patterns import within
-from plangate.source.discovery.snapshot import LINK
-from plangate.source.git.tree import Entry, Tree
+from plangate.source.git.tree import LINK, Entry, Tree
 from plangate.source.root import Root
 
 

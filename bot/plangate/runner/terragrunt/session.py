@@ -16,7 +16,7 @@ from pathlib import Path
 from plangate.runner import process
 from plangate.runner.leg import Leg
 from plangate.runner.process import Done
-from plangate.runner.tool import COMMANDS
+from plangate.terraform.conventions import COMMANDS
 
 CACHE = ".terragrunt-cache"
 

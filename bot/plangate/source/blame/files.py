@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from weakref import WeakKeyDictionary
 
-from plangate.source.git.tree import Tree
+from plangate.source.git.links import follow_links
+from plangate.source.git.tree import LINK, Tree
 
 # Stands for the checkout in absolute paths, such as those of Terragrunt's functions.
 TOP = "/<checkout>"
-_MAX_LINKS = 16
 # Every root of a review has its own `Files` over the same few trees.
 _LISTINGS = WeakKeyDictionary[Tree, dict[str, list[str]]]()
 
@@ -65,14 +65,11 @@ class Files:
         """The joined path with its links followed. One that leaves the repository starts with `..` or `/`."""
         whole = posixpath.join(*parts)
         whole = f".{whole.removeprefix(TOP)}" if whole.startswith(TOP) else whole
-        pending, path, links = whole.split("/"), "", 0
-        while pending:
-            path = posixpath.normpath(posixpath.join(path, pending.pop(0) or ("." if path else "/")))
-            if (entry := self.tree.files.get(path)) and entry.mode == "120000" and links < _MAX_LINKS:
-                target = (self.read(path) or b"").decode(errors="replace")
-                pending[:0] = posixpath.join(posixpath.dirname(path), target).split("/")
-                path, links = "", links + 1
-        return path
+        return follow_links(whole, self._link_target).path
+
+    def _link_target(self, path: str) -> str | None:
+        is_link = (entry := self.tree.files.get(path)) and entry.mode == LINK
+        return (self.read(path) or b"").decode(errors="replace") if is_link else None
 
 
 class BatchedFiles(Files):

@@ -12,9 +12,11 @@ from plangate.source.discovery import patterns
 from plangate.source.discovery.facts import Facts, anchor, is_half_open, is_open
 from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.patterns import ANY, child, escape, join, parent, upwards, within
-from plangate.source.discovery.snapshot import LINK, is_auto_loaded, reachable
+from plangate.source.discovery.snapshot import reachable
 from plangate.source.discovery.state import backend_files
 from plangate.source.discovery.units import UnitFacts
+from plangate.source.git.tree import LINK
+from plangate.terraform.conventions import is_auto_loaded
 
 Group = frozenset[str]
 
@@ -58,11 +60,13 @@ class Inputs:
         groups.append(own - self._spoken_for(place.dir) - _by_name_only(place))
         groups += map(self._everything, place.shared)
         groups += [group for project in place.projects for group in self._code(project, None)]
-        groups += map(self._reach, included(place))
+        groups += map(snapshot.match_or_below, included(place))
         groups += [snapshot.match(path) for path in hook_paths(place) if snapshot.file(path)]
         if excluded := _from_both(place.dir, place.options.exclude):
             dropped = (
-                Group().union(*map(self._reach, excluded)).difference(snapshot.folders.get(directory, ()))
+                Group()
+                .union(*map(snapshot.match_or_below, excluded))
+                .difference(snapshot.folders.get(directory, ()))
             )
             groups = [group if dropped.isdisjoint(group) else group - dropped for group in groups]
         return [*groups, Group(links), *(snapshot.match(escape(path)) for path in named_files(place))]
@@ -166,12 +170,8 @@ class Inputs:
             )
         return self._whole[path]
 
-    def _reach(self, pattern: str) -> Group:
-        """What a pattern matches, and what lies in the directories that it matches."""
-        return self._snapshot.match(pattern) | self._snapshot.match(child(pattern, "**"))
-
     def _var_files(self, place: Place) -> list[str]:
-        beside = self._snapshot.auto_loaded.get(self._snapshot.resolve(place.dir)[0] or place.dir, ())
+        beside = self._snapshot.auto_loaded.get(self._snapshot.real_directory(place.dir), ())
         return [*beside, *named_files(place)]
 
 

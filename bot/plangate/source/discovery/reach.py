@@ -12,8 +12,10 @@ from plangate.source.discovery.facts import MODULE, Facts, anchor, is_half_open,
 from plangate.source.discovery.inputs import hook_paths, included, named_files
 from plangate.source.discovery.layout import Place
 from plangate.source.discovery.patterns import parent, split, upwards
-from plangate.source.discovery.snapshot import LINK, SUBMODULE, Snapshot, is_auto_loaded, reachable
+from plangate.source.discovery.snapshot import Snapshot, reachable
 from plangate.source.discovery.toolchain import SHARED_FILES
+from plangate.source.git.tree import LINK, SUBMODULE
+from plangate.terraform.conventions import is_auto_loaded
 
 
 class Reach:

@@ -11,16 +11,15 @@ from plangate.source.discovery import patterns
 from plangate.source.discovery.cache import Reader, read_all
 from plangate.source.discovery.facts import Facts, readers
 from plangate.source.discovery.patterns import child, inside, join, parent
-from plangate.source.git.tree import Tree
+from plangate.source.git.links import follow_links
+from plangate.source.git.tree import LINK, SUBMODULE, Tree
+from plangate.terraform.conventions import CONFIGURATION_ENDINGS, is_auto_loaded
 
-LINK, SUBMODULE = "120000", "160000"
-_CONFIGURATION = (".tf", ".tf.json", ".tofu", ".tofu.json")
 STACK_FILE = "terragrunt.stack.hcl"
 # Of those that a directory has, the first counts.
 UNIT_FILES = ("terragrunt.hcl.json", "terragrunt.hcl", STACK_FILE)
-_INDEXED = (*_CONFIGURATION, *UNIT_FILES)
+_INDEXED = (*CONFIGURATION_ENDINGS, *UNIT_FILES)
 _CACHES = frozenset({".terraform", ".terragrunt-cache"})
-_MAX_LINKS = 40
 
 _link_target = Reader[str]("link", str, lambda data: data.decode(errors="replace"))
 
@@ -47,7 +46,7 @@ def _index(tree: Tree) -> _Index:
             if name in UNIT_FILES:
                 if name != STACK_FILE or (directory or ".") not in terragrunt:
                     terragrunt[directory or "."] = path
-            elif name.endswith(_CONFIGURATION):
+            elif name.endswith(CONFIGURATION_ENDINGS):
                 folders[directory or "."].append(path)
     special = {path: entry.mode for path, entry in tree.files.items() if entry.mode in (LINK, SUBMODULE)}
     submodules = {path for path, mode in special.items() if mode == SUBMODULE}
@@ -119,22 +118,12 @@ class Snapshot:
         """Where a path leads, None for out of the repository, and the links and submodules on the way."""
         if not self.links and not self._submodules:
             return inside(path), []
-        here, passed, ahead = ".", list[str](), path.split("/")[::-1]
-        while ahead:
-            name = ahead.pop()
-            if (name, here) == ("..", ".") or len(passed) > _MAX_LINKS:
-                return None, passed
-            step = here if name in ("", ".") else parent(here) if name == ".." else child(here, name)
-            if step in self._submodules:
-                return None, [*passed, step]
-            if (target := self.links.get(step)) is None:
-                here = step
-                continue
-            passed.append(step)
-            if target.startswith("/"):
-                return None, passed
-            ahead += target.split("/")[::-1]
-        return here, passed
+        # What lies in a submodule is unknown, so it counts as a link out of the repository.
+        resolved = follow_links(path, lambda step: "/" if step in self._submodules else self.links.get(step))
+        return resolved.inside, resolved.links
+
+    def real_directory(self, directory: str) -> str:
+        return self.resolve(directory)[0] or directory
 
     def passed(self, directory: str, path: str) -> list[str]:
         return self.resolve(f"{directory}/{path}")[1] if self.links or self._submodules else []
@@ -160,6 +149,10 @@ class Snapshot:
                 found.append(real)
             self._matches[pattern] = self.with_targets(found)
         return self._matches[pattern]
+
+    def match_or_below(self, pattern: str) -> frozenset[str]:
+        """What a pattern matches, and what lies in the directories that it matches."""
+        return self.match(pattern) | self.match(child(pattern, "**"))
 
     def with_targets(self, paths: Iterable[str]) -> frozenset[str]:
         """The paths, and whatever the links among them lead to."""
@@ -232,12 +225,8 @@ class Snapshot:
 
     @cached_property
     def _linked(self) -> set[str]:
-        targets = {link: self.file(link) for link in self.links if link.endswith(_CONFIGURATION)}
+        targets = {link: self.file(link) for link in self.links if link.endswith(CONFIGURATION_ENDINGS)}
         return {target for link, target in targets.items() if target and parent(target) != parent(link)}
-
-
-def is_auto_loaded(path: str) -> bool:
-    return f"/{path}".removesuffix(".json").endswith(("/terraform.tfvars", ".auto.tfvars"))
 
 
 def reachable(starts: Iterable[str], *edges: Callable[[str], Iterable[str]]) -> set[str]:

@@ -13,10 +13,10 @@ from plangate.source.discovery.inputs import Group, Inputs
 from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.order import Order
 from plangate.source.discovery.patterns import covers, escape, within
-from plangate.source.discovery.snapshot import LINK, Snapshot
+from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.state import backend_files, backend_of, read_backend_files, state_of
 from plangate.source.discovery.toolchain import Toolchains
-from plangate.source.git.tree import Tree
+from plangate.source.git.tree import LINK, Tree
 from plangate.source.root import Root
 
 _STACK = (
@@ -115,7 +115,7 @@ class Survey:
         """`rules` gives the environments, where they are not this layout's."""
         if not places:
             return []
-        directories = [self.snapshot.resolve(place.dir)[0] or place.dir for place in places]
+        directories = [self.snapshot.real_directory(place.dir) for place in places]
         toolchains = Toolchains(self.snapshot, directories)
         self.inputs.prepare(places)
         read_backend_files(

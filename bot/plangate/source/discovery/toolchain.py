@@ -14,12 +14,12 @@ from plangate.source.discovery.patterns import child, upwards
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.state import root_files
 from plangate.source.discovery.units import UnitFacts
-from plangate.source.hcl.outline import decode, is_override
+from plangate.source.hcl.outline import decode, decode_any, is_override
+from plangate.terraform.conventions import LOCK_FILE, locked_tools, needs_opentofu
 from plangate.terraform.report import Tool
 
 _TOOLS: dict[str, Tool] = {"terraform": "terraform", "opentofu": "opentofu", "tofu": "opentofu"}
 _PROGRAMS: dict[str, str] = {**_TOOLS, "terragrunt": "terragrunt"}
-_LOCK_FILE = ".terraform.lock.hcl"
 
 # What a file says about each program that it names. The version is empty where it is none, such as `latest`.
 _Pins = dict[str, str]
@@ -41,9 +41,7 @@ def _constraint(version: object) -> str:
 
 
 def _lines(data: bytes) -> list[list[str]]:
-    # Windows PowerShell's `>` writes UTF-16.
-    text = data.decode("utf-16", errors="replace") if data.startswith(b"\xff\xfe") else decode(data)
-    return [words for line in text.splitlines() if (words := line.partition("#")[0].split())]
+    return [words for line in decode_any(data).splitlines() if (words := line.partition("#")[0].split())]
 
 
 def _version_file(tool: str, data: bytes) -> _Pins:
@@ -71,8 +69,7 @@ def _mise(data: bytes) -> _Pins:
 
 
 def _lock_file(data: bytes) -> _Pins:
-    hosts = re.findall(rb'(?m)^\s*provider\s+"registry\.(terraform|opentofu)\.(?:io|org)/', data)
-    return {_TOOLS[host.decode()]: "" for host in hosts}
+    return dict.fromkeys(locked_tools(data), "")
 
 
 _VERSION_FILES = {
@@ -84,7 +81,7 @@ _MANAGER_FILES = {
     **dict.fromkeys((*_MISE_FILES, ".config/mise/config.toml"), Reader[_Pins]("mise", _Pins, _mise)),
     ".tool-versions": Reader[_Pins]("asdf", _Pins, _tool_versions),
 }
-_READERS = {**_VERSION_FILES, **_MANAGER_FILES, _LOCK_FILE: Reader[_Pins]("lock", _Pins, _lock_file)}
+_READERS = {**_VERSION_FILES, **_MANAGER_FILES, LOCK_FILE: Reader[_Pins]("lock", _Pins, _lock_file)}
 
 # A change to a file with one of these endings can matter to any root below it.
 SHARED_FILES = (*_VERSION_FILES, *_MANAGER_FILES)
@@ -140,11 +137,9 @@ class Toolchains:
     def _detect(self, directory: str, unit: UnitFacts | None) -> Tool:
         if unit and (binary := re.search("terraform|tofu", unit.binary)):
             return _TOOLS[binary[0]]
-        locked = self._pins.get(child(directory, _LOCK_FILE), {})
-        if "opentofu" in locked or any(
-            path.endswith((".tofu", ".tofu.json")) or self._snapshot.facts[path].opentofu
-            for path in root_files(self._snapshot, directory, "opentofu", unit)
-        ):
+        locked = self._pins.get(child(directory, LOCK_FILE), {})
+        files = root_files(self._snapshot, directory, "opentofu", unit)
+        if needs_opentofu(files, locked) or any(self._snapshot.facts[path].opentofu for path in files):
             return "opentofu"
         for names in (_VERSION_FILES, _MANAGER_FILES):
             for level in self._levels(directory, names):

@@ -11,6 +11,7 @@ from plangate.source.discovery import cache, patterns
 from plangate.source.discovery.facts import Backend
 from plangate.source.discovery.patterns import parent, within
 from plangate.source.discovery.snapshot import STACK_FILE, UNIT_FILES, Snapshot
+from plangate.terraform.conventions import LOCK_FILE
 
 
 class UnitFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -88,7 +89,7 @@ class Units:
         from plangate.source.discovery.unit_facts import read_unit
 
         files = BatchedFiles(self._snapshot.tree)
-        others = (*UNIT_FILES, ".terraform.lock.hcl")
+        others = (*UNIT_FILES, LOCK_FILE)
         shared = [
             path for path in self._snapshot.paths if path.endswith(".hcl") and not path.endswith(others)
         ]

@@ -24,6 +24,11 @@ class GitError(Exception):
     pass
 
 
+def checkout_top(folder: Path) -> Path | None:
+    """The top of the git checkout that a folder is in."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
 def login(url: str, token: str) -> dict[str, str]:
     """The setting with which git sends a GitHub token, to that repository alone."""
     credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()

@@ -14,12 +14,13 @@ from cachetools import LRUCache
 from plangate.source.git.command import Git, GitError
 
 BATCH_BYTES = 32 << 20
+# These are git's modes. The content of a link is its target.
+FILE, EXECUTABLE, LINK, SUBMODULE = "100644", "100755", "120000", "160000"
 
 
 class Entry(NamedTuple):
     # Equal ids mean equal content.
     id: str
-    # Git's: 100644, 100755, 120000 (a link, whose content is its target) or 160000 (a submodule).
     mode: str
 
 
@@ -72,7 +73,9 @@ class GitTree:
 
     def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
         """More than `BATCH_BYTES` is read as it is looked up, which is quickest in the order asked for."""
-        ids = {path: entry.id for path in paths if (entry := self.files.get(path)) and entry.mode != "160000"}
+        ids = {
+            path: entry.id for path in paths if (entry := self.files.get(path)) and entry.mode != SUBMODULE
+        }
         found = {oid: self._blobs[oid] for oid in ids.values() if oid in self._blobs}
         if wanted := [oid for oid in dict.fromkeys(ids.values()) if oid not in found]:
             if self._fetch:
@@ -157,7 +160,7 @@ class _DirectoryFiles(Mapping[str, Entry]):
 
     def __getitem__(self, path: str) -> Entry:
         if (entry := self._entries[path]) is None:
-            data, mode = _content(self._directory, path) or (b"", "100644")
+            data, mode = _content(self._directory, path) or (b"", FILE)
             oid = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
             entry = self._entries[path] = Entry(oid, mode)
         return entry
@@ -199,9 +202,9 @@ def _content(directory: Path, path: str) -> tuple[bytes, str] | None:
             return None
         mode = file.lstat().st_mode
         if stat.S_ISLNK(mode):
-            return os.fsencode(file.readlink()), "120000"
+            return os.fsencode(file.readlink()), LINK
         if stat.S_ISREG(mode):
-            return file.read_bytes(), "100755" if mode & stat.S_IXUSR else "100644"
+            return file.read_bytes(), EXECUTABLE if mode & stat.S_IXUSR else FILE
     except (OSError, ValueError, RuntimeError):
         pass
     return None

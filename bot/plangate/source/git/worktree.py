@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from plangate.source.git.command import Git, GitError
-from plangate.source.git.tree import DirectoryTree, Entry, GitTree
+from plangate.source.git.tree import EXECUTABLE, FILE, LINK, SUBMODULE, DirectoryTree, Entry, GitTree
 
 
 def merge_base(git: Git, ref: str) -> GitTree:
@@ -71,12 +71,12 @@ class WorkingTree(GitTree):
         for name in names:
             file = self.git.directory / name
             if file.is_symlink():
-                entries[_path(name)] = Entry(self._hash("--stdin", os.fsencode(file.readlink()))[0], "120000")
+                entries[_path(name)] = Entry(self._hash("--stdin", os.fsencode(file.readlink()))[0], LINK)
             elif file.is_file():
-                modes[name] = "100755" if file.stat().st_mode & 0o100 else "100644"
+                modes[name] = EXECUTABLE if file.stat().st_mode & 0o100 else FILE
             # An untracked repository is listed with a slash, and is no submodule.
             elif (file / ".git").exists() and not name.endswith("/"):
-                entries[_path(name)] = Entry(Git(file).text("rev-parse", "HEAD"), "160000")
+                entries[_path(name)] = Entry(Git(file).text("rev-parse", "HEAD"), SUBMODULE)
         ids = self._hash("--stdin-paths", b"".join(map(_quoted, modes))) if modes else []
         return entries | {_path(name): Entry(oid, modes[name]) for name, oid in zip(modes, ids, strict=True)}
 

@@ -25,6 +25,7 @@ from plangate.source.hcl.expressions import (
     Unreadable,
 )
 from plangate.source.hcl.parser import Source
+from plangate.terraform.conventions import CONFIGURATION_ENDINGS, OPENTOFU_ENDINGS, TERRAFORM_ENDINGS
 from plangate.terraform.report import Tool
 
 __all__ = [
@@ -63,6 +64,12 @@ _lock = threading.Lock()
 def decode(data: bytes) -> str:
     """Line ends become `\\n`, as git would make them."""
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def decode_any(data: bytes) -> str:
+    """As `decode`, but also for UTF-16, which Windows PowerShell's `>` writes."""
+    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return data.decode("utf-16", errors="replace") if is_utf16 else decode(data)
 
 
 def outline(data: bytes, name: str) -> Body:
@@ -104,11 +111,11 @@ def is_override(path: str) -> bool:
 
 def configuration_files(paths: Iterable[str], tool: Tool) -> list[str]:
     """Of one directory's names or paths, those that the tool loads, in its order: overrides last."""
-    endings = (".tf", ".tf.json", ".tofu", ".tofu.json") if tool == "opentofu" else (".tf", ".tf.json")
+    endings = CONFIGURATION_ENDINGS if tool == "opentofu" else TERRAFORM_ENDINGS
     found = {
         path for path in paths if path.endswith(endings) and not posixpath.basename(path).startswith(".")
     }
-    hidden = {".tf".join(path.rsplit(".tofu", 1)) for path in found if path.endswith((".tofu", ".tofu.json"))}
+    hidden = {".tf".join(path.rsplit(".tofu", 1)) for path in found if path.endswith(OPENTOFU_ENDINGS)}
     return sorted(found - hidden, key=lambda path: (is_override(path), path))
 
 
