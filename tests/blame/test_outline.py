@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from plangate.source.hcl import outline as hcl
 from plangate.source.hcl import parser
+from plangate.source.hcl.expressions import Call, Reference, Tuple, Unreadable
+from tests.blame.expressions import walk
 from tests.support import corpus
 
 
@@ -15,11 +17,11 @@ def expression(text):
 
 
 def references(node):
-    return [(".".join(map(str, n.path)), n.line) for n in node.walk() if isinstance(n, hcl.Reference)]
+    return [(".".join(map(str, n.path)), n.line) for n in walk(node) if isinstance(n, Reference)]
 
 
 def everything(body):
-    yield from (node for attribute in body.attributes.values() for node in attribute.expression.walk())
+    yield from (node for attribute in body.attributes.values() for node in walk(attribute.expression))
     for block in body.blocks:
         yield from everything(block.body)
 
@@ -74,7 +76,7 @@ def test_a_long_collection_is_read_as_a_short_one_is():
 
 def test_a_call_in_a_heredoc_has_its_path_as_a_template():
     heredoc = expression('<<EOT\nkey: ${file("${path.module}/keys/${var.name}.pub")}\nEOT')
-    (call,) = (node for node in heredoc.walk() if isinstance(node, hcl.Call))
+    (call,) = (node for node in walk(heredoc) if isinstance(node, Call))
     parts = [getattr(part, "value", None) or part.path for part in call.arguments[0].parts]
     assert (call.name, call.line) == ("file", 2)
     assert parts == [("path", "module"), "/keys/", ("var", "name"), ".pub"]
@@ -135,16 +137,16 @@ def test_a_file_that_cannot_be_read_says_why(name, data, problem):
     ids=range(4),
 )
 def test_an_unreadable_expression_spoils_only_itself(text, problem):
-    assert expression(text) == hcl.Unreadable(1, 1, problem)
+    assert expression(text) == Unreadable(1, 1, problem)
 
 
 def test_a_file_stops_being_parsed_when_its_time_is_up(monkeypatch):
     monkeypatch.setattr(parser, "MAX_SECONDS", 0)
     body = hcl.outline(b"first = [1, 2, 3, 4, 5, 6, 7]\nsecond = [2]\nplain = var.a\n", "slow.tf")
     assert [type(body.expression(name)) for name in body.attributes] == [
-        hcl.Tuple,
-        hcl.Unreadable,
-        hcl.Reference,
+        Tuple,
+        Unreadable,
+        Reference,
     ]
 
 

@@ -10,6 +10,7 @@ from plangate.policy.command_syntax import read_command
 from plangate.source.hcl import outline as hcl
 from plangate.source.hcl import parser
 from plangate.terraform.addresses import matches, parse
+from tests.blame.expressions import walk
 from tests.limits.capped import MIB, linux_only, within
 from tests.support import tools
 
@@ -18,7 +19,7 @@ def problems(text):
     pending, found = [hcl.outline(text.encode(), "main.tf")], []
     while pending:
         body = pending.pop()
-        nodes = (node for attribute in body.attributes.values() for node in attribute.expression.walk())
+        nodes = (node for attribute in body.attributes.values() for node in walk(attribute.expression))
         found += filter(None, [body.problem, *(getattr(node, "problem", None) for node in nodes)])
         pending += [block.body for block in body.blocks]
     return found

@@ -17,8 +17,6 @@ from plangate.source.git.tree import Tree
 from plangate.source.hcl.outline import decode_any
 from plangate.source.root import Root
 
-__all__ = ["InitError", "Options", "Proposal", "propose"]
-
 System = Literal["atlantis", "dx", "none"]
 
 

@@ -1,6 +1,7 @@
 """GitHub-flavoured Markdown in which text from a repository or a plan stays text."""
 
 import re
+from collections.abc import Iterable
 from urllib.parse import quote
 
 _NOT_ASCII = re.compile(r"[^ -~]")
@@ -9,6 +10,8 @@ _BACKTICKS = re.compile(r"`+")
 # them. A commit's id is left to become a link, which notifies nobody.
 _LIVE = re.compile(r"@|#\d|\bGH-\d|://|www\.|:[\w+-]+:|\$", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])|^[-+=:]|!$")
+_MOST_NAMES = 8
+_NAME_BYTES = 100
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
@@ -37,6 +40,15 @@ def code(text: str) -> str:
     ticks = "`" * (_longest_ticks(text) + 1)
     pad = " " if text[0] in "` " or text[-1] in "` " else ""
     return f"{ticks}{pad}{text}{pad}{ticks}"
+
+
+def names(texts: Iterable[str], conjunction: str = "and") -> str:
+    """A few names as code, joined for use in a sentence."""
+    distinct = list(dict.fromkeys(texts))
+    shown = [code(clip(text, _NAME_BYTES)) for text in distinct[:_MOST_NAMES]]
+    if len(distinct) > _MOST_NAMES:
+        shown.append(f"{len(distinct) - _MOST_NAMES:,} more")
+    return f" {conjunction} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def text(text: str) -> str:

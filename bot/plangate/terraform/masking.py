@@ -16,8 +16,6 @@ from plangate.terraform.addresses import MASK
 from plangate.terraform.copies import MIN_IN_WORD, Copies
 from plangate.terraform.suspects import Scanner, Span
 
-__all__ = ["MASK", "Masker"]
-
 # Hiding these in text and addresses would leave nothing to review.
 _COMMONPLACE = re.compile(
     r"\s*(?:-?\d\d?|true|false|null|none|default|enabled|disabled|required|optional|\{\}|\[\])?\s*",

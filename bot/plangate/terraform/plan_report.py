@@ -14,8 +14,6 @@ from plangate.terraform.redaction import Redactor
 from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report
 from plangate.terraform.values import Value
 
-__all__ = ["PlanError", "learn_state", "read_plan"]
-
 # Reports are kept for good. Past this, the least dangerous changes go without their values.
 MAX_VALUE_BYTES = 4_000_000
 _MAX_CHANGE_BYTES = 500_000

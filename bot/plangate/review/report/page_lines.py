@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from plangate.review.checks.check import names
-from plangate.review.markdown import clip, code, fence, link, plural, text
+from plangate.review.markdown import clip, code, fence, link, names, plural, text
 from plangate.review.report import diff
 from plangate.review.report.model import Advice, Finding, Phrase, RootReview
 from plangate.source.location import Location

@@ -3,7 +3,7 @@
 from plangate.source.blame.configuration import Configuration
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.reported_changes import place_of
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
 
 _BLOCK_TYPES = {"var": "variable", "output": "output", "check": "check"}

@@ -28,7 +28,8 @@ from plangate.source.blame.trace import (
     view,
 )
 from plangate.source.blame.unit_inputs import Unit
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import expressions as hcl
+from plangate.source.hcl.body import Attribute
 from plangate.source.location import Location
 from plangate.source.root import Root
 
@@ -105,7 +106,7 @@ class Configuration:
         return (self.unit and self.unit.module) or self.root.dir
 
     @cached_property
-    def var_files(self) -> Mapping[str, tuple[str, hcl.Attribute]] | None:
+    def var_files(self) -> Mapping[str, tuple[str, Attribute]] | None:
         return variables.var_file_attributes(self.files, self.root, self.unit)
 
     def module(self, directory: str) -> Module:

@@ -9,7 +9,7 @@ from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, 
 from plangate.source.blame.reported_changes import Subject
 from plangate.source.blame.sides import Sides, Written, block_at
 from plangate.source.blame.trace import ABSENT, Mark, Trace, text, view
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
 
 _REPETITION = ("count", "for_each", "enabled")

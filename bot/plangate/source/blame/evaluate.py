@@ -27,7 +27,8 @@ from plangate.source.blame.trace import (
     text,
     view,
 )
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import expressions as hcl
+from plangate.source.hcl.body import Attribute
 from plangate.source.location import Location
 
 _META = {"count", "for_each", "depends_on", "lifecycle", "provisioner", "connection", "provider", "providers"}
@@ -94,7 +95,7 @@ class Evaluator:
     def with_names(self, names: Mapping[str, Trace]) -> "Evaluator":
         return Evaluator(self.scope, self.file, {**self.names, **names})
 
-    def attribute(self, file: str, attribute: hcl.Attribute) -> Trace:
+    def attribute(self, file: str, attribute: Attribute) -> Trace:
         value = Evaluator(self.scope, file, self.names).evaluate(attribute.expression)
         return Via("entry", Location(file, attribute.line, attribute.end_line), value)
 

@@ -16,7 +16,7 @@ from plangate.source.blame.reading import content
 from plangate.source.blame.reported_changes import Subject, changed_paths, place_of
 from plangate.source.blame.trace import ABSENT, Mark, Path, Trace
 from plangate.source.git.tree import Tree
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
 from plangate.source.root import Root
 

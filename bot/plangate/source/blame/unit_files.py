@@ -23,7 +23,8 @@ from plangate.source.blame.trace import (
     made_by,
     view,
 )
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl.body import Block
+from plangate.source.hcl.outline import outline
 from plangate.source.location import Location
 
 _NAMED_BLOCKS = ("include", "dependency", "generate", "feature", "unit", "stack")
@@ -79,7 +80,7 @@ class Config:
         # Nearly every path in an included file starts from the file that includes it.
         self.directory: str = within.directory if within else self._folder
         data = unit.files.read(unit.files.resolve(file)) or b""
-        self.body = hcl.outline(data, ".tf.json" if file.endswith(".json") else ".hcl")
+        self.body = outline(data, ".tf.json" if file.endswith(".json") else ".hcl")
         self._evaluator = Evaluator(self, unit.files.resolve(file))
         self._once = Once()
         self._includes: dict[str, Include] | None = None
@@ -88,7 +89,7 @@ class Config:
     def names(self) -> list[str]:
         return list(dict.fromkeys([*self.body.attributes, *(block.type for block in self.body.blocks)]))
 
-    def block(self, *blocks: hcl.Block) -> Trace:
+    def block(self, *blocks: Block) -> Trace:
         return self._evaluator.body(Declaration([(self._evaluator.file, block) for block in blocks]))
 
     def own(self, name: str) -> Trace:
@@ -277,7 +278,7 @@ class Config:
         data = self.unit.files.read(real) or b""
         if function == "sops_decrypt_file":
             return reading.content(real, data)
-        attributes = hcl.outline(data, file).attributes
+        attributes = outline(data, file).attributes
         return Trace("object", None, {n: self._evaluator.attribute(real, a) for n, a in attributes.items()})
 
 

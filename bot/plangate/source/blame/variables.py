@@ -9,13 +9,15 @@ from plangate.source.blame.evaluate import Evaluator
 from plangate.source.blame.files import Files
 from plangate.source.blame.trace import Row, Trace, derive_list, derive_map, items, literal, text
 from plangate.source.blame.unit_inputs import Unit
-from plangate.source.hcl import outline as hcl
+from plangate.source.hcl import expressions as hcl
+from plangate.source.hcl.body import Attribute
+from plangate.source.hcl.outline import outline
 from plangate.source.root import Root
 
 
 def var_file_attributes(
     files: Files, root: Root, unit: Unit | None = None
-) -> dict[str, tuple[str, hcl.Attribute]] | None:
+) -> dict[str, tuple[str, Attribute]] | None:
     """For each variable, the line that wins. None if a file cannot be read, since it could set any."""
     if (extra := unit.var_files() if unit else []) is None:
         return None
@@ -30,7 +32,7 @@ def var_file_attributes(
             p if files.exists(p) else files.resolve(module, n) for p, n in zip(paths, names, strict=True)
         ]
     files.load(paths)
-    bodies = [(path, hcl.outline(files.read(path) or b"", path)) for path in paths if files.read(path)]
+    bodies = [(path, outline(files.read(path) or b"", path)) for path in paths if files.read(path)]
     if any(body.problem for _, body in bodies):
         return None
     return {name: (path, attribute) for path, body in bodies for name, attribute in body.attributes.items()}

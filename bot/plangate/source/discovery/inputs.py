@@ -14,7 +14,7 @@ from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.patterns import ANY, child, escape, join, parent, upwards, within
 from plangate.source.discovery.snapshot import reachable
 from plangate.source.discovery.state import backend_files
-from plangate.source.discovery.units import UnitFacts
+from plangate.source.discovery.unit_facts import UnitFacts
 from plangate.source.git.tree import LINK
 from plangate.terraform.conventions import is_auto_loaded
 

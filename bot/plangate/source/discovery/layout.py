@@ -16,7 +16,8 @@ from plangate.config.settings import RootSettings, Settings
 from plangate.source.discovery import nx, patterns
 from plangate.source.discovery.patterns import child, parent, upwards, within
 from plangate.source.discovery.snapshot import Snapshot
-from plangate.source.discovery.units import UnitFacts, Units
+from plangate.source.discovery.unit_facts import UnitFacts
+from plangate.source.discovery.units import Units
 
 DEFAULT = "default"
 MAX_ROOTS = 20_000

@@ -8,7 +8,7 @@ from plangate.config.rules import RunOptions
 from plangate.source.discovery.cache import Reader
 from plangate.source.discovery.facts import Backend, literals
 from plangate.source.discovery.snapshot import Snapshot
-from plangate.source.discovery.units import UnitFacts
+from plangate.source.discovery.unit_facts import UnitFacts
 from plangate.source.hcl.outline import configuration_files, outline
 from plangate.terraform.report import Tool
 

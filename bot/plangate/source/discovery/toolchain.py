@@ -13,7 +13,7 @@ from plangate.source.discovery.cache import Reader, read_all
 from plangate.source.discovery.patterns import child, upwards
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.state import root_files
-from plangate.source.discovery.units import UnitFacts
+from plangate.source.discovery.unit_facts import UnitFacts
 from plangate.source.hcl.outline import decode, decode_any, is_override
 from plangate.terraform.conventions import LOCK_FILE, locked_tools, needs_opentofu
 from plangate.terraform.report import Tool

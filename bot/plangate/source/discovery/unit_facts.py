@@ -1,274 +1,37 @@
 """What discovery needs to know from a Terragrunt unit's files."""
 
-import posixpath
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from msgspec import Struct
 
-from plangate.source.blame.evaluate import Clock, OutOfTime
-from plangate.source.blame.files import TOP, Files
-from plangate.source.blame.trace import ABSENT, Mark, Trace, items, literal, made_by, text
-from plangate.source.blame.unit_files import Config, Read
-from plangate.source.blame.unit_inputs import Unit, local_path
-from plangate.source.discovery.facts import MODULE, WORD, Backend, backend_in, formatted, joined
-from plangate.source.discovery.patterns import ANY, child, escape, inside, join, parent, upwards
-from plangate.source.discovery.snapshot import STACK_FILE
-from plangate.source.discovery.units import UnitFacts
-from plangate.source.hcl.expressions import Unreadable
-from plangate.source.hcl.outline import decode, outline
-
-_MAX_SECONDS = 10
-_MAX_STEPS = 200_000
-_HOOKS = ("before_hook", "after_hook", "error_hook")
-_EXCLUDING = {"all", "all_except_output", "plan", "apply"}
-# The paths in these are followed one by one, or are no files of the repository.
-_NAME_NO_FILES = ("locals", "include", "dependency", "dependencies", "remote_state", "download_dir")
-_CODE = re.compile(rf"(?m)^[ \t]*+(?:(?:resource|module|data|output)\b|{ANY}[ \t]*+$)")
+from plangate.source.discovery.facts import Backend
 
 
-def read_unit(files: Files, file: str) -> UnitFacts:
-    try:
-        return _facts(Unit(files, file, Clock(_MAX_SECONDS, _MAX_STEPS)))
-    except (OutOfTime, RecursionError, ValueError):
-        reads = [escape(file), *_guesses(files, parent(file), [file])]
-        return UnitFacts(reads=_once(reads), possible_sources=(ANY,), unreadable=True)
+class UnitFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Paths and patterns are from the top of the repository."""
 
-
-def _facts(unit: Unit) -> UnitFacts:
-    top, directory = unit.top, unit.directory
-    mentions = [path for layer in top.layers for path in _mentions(layer)]
-    configs = _evaluate_all(unit)
-    broken = [config.file for config in configs if _is_broken(config)]
-    is_whole = all(include.config for include in top.includes.values())
-    reads = [escape(top.file), *_hook_files(unit), *(path for read in unit.reads for path in _read(read))]
-    guesses = _guesses(unit.files, directory, broken or [top.file]) if broken or not is_whole else []
-
-    sources = _sources(directory, unit.source)
-    parts = [(kind, block) for kind in ("unit", "stack") for _, _, block in items(top.own(kind))]
-    templates = [path for _, block in parts for path in _sources(directory, block.member("source"))]
-    generated = [_contents(block) for _, _, block in items(top.merged("generate")) if _is_on(block)]
-    has_hooks = top.own("terraform").member("before_hook") is not ABSENT
-    wanted = list(_dependencies(unit))
-    dependencies = {path for each in wanted for path in _paths(*each) if path[0] != ANY}
-    certain = {path for start, value in wanted if text(value) for path in _paths(start, value)}
-    return UnitFacts(
-        # A source is among them for the links on the way to it.
-        reads=_once([*reads, *guesses, *sources, *(child(each, "**") for each in templates)]),
-        mentions=_once(mentions),
-        looked_for=tuple(sorted(unit.looked_for)),
-        includes=_once(unit.files.resolve(each.config.file) for each in top.includes.values() if each.config),
-        source=unit.module if unit.module != directory else None,
-        possible_sources=_once([*(() if text(unit.source) else sources), *guesses]),
-        makes_code=unit.source is not ABSENT or has_hooks or any(map(_CODE.search, generated)),
-        dependencies=_once(dependencies),
-        guessed=_once(dependencies - certain),
-        backend=_backend(top.merged("remote_state"), generated),
-        binary=posixpath.basename(_spell(top.merged("terraform_binary"))[0]),
-        required_version=text(top.merged("terraform_version_constraint")),
-        terragrunt_version=text(top.merged("terragrunt_version_constraint")),
-        excluded=_is_excluded(top),
-        unreadable=bool(broken) or not is_whole,
-        templates=_once(templates),
-        generates=_once(_generated(directory, block) for _, block in parts if top.file.endswith(STACK_FILE)),
-    )
-
-
-def _once(found: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted(set(found)))
-
-
-def _evaluate_all(unit: Unit) -> list[Config]:
-    """Terragrunt reads whatever a file names, used or not."""
-    done: dict[Config, None] = {}
-    while pending := [
-        config
-        for whole in [*unit.configs.values()]
-        for config in (whole, *(include.config for include in whole.includes.values()))
-        if config and config not in done
-    ]:
-        for config in pending:
-            done[config] = None
-            for name in config.names:
-                _ = config.own(name).digest
-    return list(done)
-
-
-def _is_broken(config: Config) -> bool:
-    bodies = [config.body]
-    for body in bodies:
-        expressions = (attribute.expression for attribute in body.attributes.values())
-        if body.problem or any(isinstance(expression, Unreadable) for expression in expressions):
-            return True
-        bodies += [block.body for block in body.blocks]
-    return False
-
-
-def _guesses(files: Files, directory: str, broken: list[str]) -> list[str]:
-    """Terragrunt's files above the unit, and whatever looks like a path in those that cannot be read."""
-    found = [child(escape(above), "*.hcl") for above in upwards(directory)]
-    for file in broken:
-        code = decode(files.read(files.resolve(file)) or b"")
-        for string in set(re.findall(r'"([^"\n]*+)"', re.sub(r"\$\{[^}$]*+\}", ANY, code))):
-            pattern = ANY.join(map(escape, string.replace("//", "/").split(ANY)))
-            if "/" in pattern and pattern.strip(f"{ANY}/"):
-                found += _anchored(directory, pattern)
-    return found
-
-
-def _spell(trace: Trace) -> list[str]:
-    """The patterns of the texts that a value can be, the likeliest first."""
-    if (known := text(trace)) is not None:
-        return [escape(known)]
-    made = made_by(trace)
-    match made.label, made.inputs:
-        case "template", parts:
-            return joined(map(_spell, parts))
-        case "format", [Trace(value=str(layout)), *values]:
-            return joined(formatted(layout, map(_spell, values)))
-        case ("?", [_, *options]) | ("try" | "coalesce", [*options]):
-            return [each for option in options if option.value is not Mark.ABSENT for each in _spell(option)]
-        case "get_env", [_, default]:
-            return [*_spell(default), ANY]
-        case "find_in_parent_folders", [name, *_]:
-            return [f"{ANY}/{each}" for each in _spell(name)]
-    return [ANY]
-
-
-def _anchored(directory: str, pattern: str) -> list[str]:
-    """From the top of the repository."""
-    if pattern.startswith(ANY):
-        rest = pattern.rpartition("../")[2].lstrip(ANY)
-        return [ANY + rest, f"**/{rest.lstrip('/')}"] if rest.strip(f"{ANY}/") else [ANY]
-    if pattern.startswith(TOP):
-        path = inside(f"./{pattern.removeprefix(TOP)}")
-    else:
-        path = join(escape(directory), pattern)
-    return [path] if path else []
-
-
-def _paths(directory: str, value: Trace) -> list[str]:
-    if value.value is Mark.ABSENT:
-        return []
-    return [path for pattern in _spell(value) for path in _anchored(directory, pattern)]
-
-
-def _read(read: Read) -> list[str]:
-    if read.function == "run_cmd":
-        return _command_files(read.directory, read.path)
-    if read.function in ("fileset", "mark_glob_as_read") and isinstance(read.path.value, str):
-        return _anchored(read.directory, read.path.value)
-    paths = _paths(read.directory, read.path)
-    if ANY in paths:
-        # Nothing is known of it. Shared values nearly always lie above the unit.
-        paths = [path for path in paths if path != ANY]
-        paths += [child(escape(above), "*") for above in upwards(read.directory)]
-    return paths
-
-
-def _command_files(directory: str, argument: Trace) -> list[str]:
-    words = [word for each in _spell(argument) for word in (each, *WORD.findall(each)) if "\n" not in word]
-    wanted = (word for word in words if ANY not in word or "/" in word.strip(f"{ANY}/"))
-    return [path for word in wanted for path in _anchored(directory, word)]
-
-
-def _hook_files(unit: Unit) -> Iterator[str]:
-    """A hook runs in a copy of the module, into which the unit's files are copied too."""
-    for layer in unit.top.layers:
-        for hook in (each for kind in _HOOKS for each in _members(layer.own("terraform").member(kind))):
-            starts = {unit.directory, unit.module or unit.directory}
-            if isinstance(given := hook.member("working_dir").value, str):
-                starts = {unit.files.resolve(start, given) for start in starts}
-            for word in _members(hook.member("execute")):
-                yield from (path for start in starts for path in _command_files(start, word))
-
-
-def _members(collection: Trace) -> list[Trace]:
-    return [member for _, _, member in items(collection)]
-
-
-def _mentions(config: Config) -> Iterator[str]:
-    """The paths among the values that are handed to the tool, as `Facts.mentions` has them."""
-    pending = [config.own(name) for name in config.names if name not in (*_NAME_NO_FILES, "terraform")]
-    terraform = config.own("terraform")
-    pending += [terraform.member(name) for name in terraform.places() if name != "source"]
-    up = posixpath.relpath(TOP, f"{TOP}/{config.directory}")
-    seen = set()
-    while pending:
-        if (trace := made_by(pending.pop())) in seen:
-            continue
-        seen.add(trace)
-        if trace.is_collection:
-            pending += [trace.member(key) for key in trace.places()]
-        elif (spelled := _spell(trace)) == [ANY]:
-            pending += trace.inputs if trace.label != "dependency" else ()
-        else:
-            for word in (word for each in spelled if "/" in each for word in (each, *WORD.findall(each))):
-                if "\n" not in word and word.startswith(TOP):
-                    yield f"{MODULE}/{up}{word.removeprefix(TOP)}"
-                elif "\n" not in word and word.startswith(("./", "../")):
-                    yield word
-
-
-def _sources(directory: str, source: Trace) -> list[str]:
-    spelled = () if source is ABSENT else _spell(source)
-    paths = filter(None, (local_path(each) for each in spelled if "?" not in each))
-    return [pattern for path in paths for pattern in _anchored(directory, path)]
-
-
-def _generated(directory: str, block: Trace) -> str:
-    """Where `terragrunt stack generate` puts one of a stack's parts."""
-    folder = "." if block.member("no_dot_terragrunt_stack").value is True else ".terragrunt-stack"
-    return join(directory, f"{folder}/{text(block.member('path'))}") or parent(directory)
-
-
-def _is_on(block: Trace) -> bool:
-    return block.member("enabled").value is not False and block.member("disable").value is not True
-
-
-def _dependencies(unit: Unit) -> Iterator[tuple[str, Trace]]:
-    """Those of a file that is only read count too, since their outputs are fetched all the same."""
-    for config in list(unit.configs.values()):
-        for block in filter(_is_on, _members(config.merged("dependency"))):
-            yield config.directory, block.member("config_path")
-    for layer in unit.top.layers:
-        yield from ((unit.directory, path) for path in _members(layer.own("dependencies").member("paths")))
-
-
-def _contents(generate: Trace) -> str:
-    """With ANY for what is not known."""
-    return re.sub(r"\[([*?[{])\]", r"\1", _spell(generate.member("contents"))[-1])
-
-
-def _backend(remote_state: Trace, generated: list[str]) -> Backend | None:
-    if remote_state.value is not Mark.ABSENT:
-        kind, config = text(remote_state.member("backend")) or "unknown", remote_state.member("config")
-        return Backend(kind, {name: _setting(kind, value) for name, value in _flat(config)})
-    for contents in (each for each in generated if "terraform" in each):
-        code = re.sub(rf"(?m)^[ \t]*+{ANY}[ \t]*+$", "", contents).replace(ANY, "${unknown}")
-        for block in outline(code.encode(), ".tf").blocks_of("terraform"):
-            if backend := backend_in(block.body):
-                settings = {n: _setting(backend.type, literal(v)) for n, v in backend.settings.items()}
-                return Backend(backend.type, settings)
-    return None
-
-
-def _setting(backend: str, value: Trace) -> str | None:
-    """A local state inside the checkout ends with the job."""
-    found = text(value)
-    return None if found and backend == "local" and found.startswith(TOP) else found
-
-
-def _flat(config: Trace) -> Iterator[tuple[str, Trace]]:
-    for name, _, value in items(config):
-        if isinstance(value.value, Mapping):
-            yield from ((f"{name}.{key}", member) for key, _, member in items(value))
-        else:
-            yield str(name), value
-
-
-def _is_excluded(top: Config) -> bool:
-    """`skip` is not inherited: it was how a parent file kept itself from being run."""
-    exclude = top.merged("exclude")
-    actions = {text(action) for action in _members(exclude.member("actions"))}
-    return top.own("skip").value is True or (
-        exclude.member("if").value is True and bool(actions & _EXCLUDING)
-    )
+    # Patterns of the files that Terragrunt reads, the unit's own among them.
+    reads: tuple[str, ...]
+    # As in `Facts`.
+    mentions: tuple[str, ...] = ()
+    # The paths whose presence decided something.
+    looked_for: tuple[str, ...] = ()
+    # The digest of what is at the paths above. The facts hold in any tree that gives the same.
+    stamp: str = ""
+    includes: tuple[str, ...] = ()
+    # The directory of a local `terraform.source`, or patterns where it is not known.
+    source: str | None = None
+    possible_sources: tuple[str, ...] = ()
+    # It has something to plan without configuration files of its own.
+    makes_code: bool = False
+    # Patterns of directories.
+    dependencies: tuple[str, ...] = ()
+    # Those of them that only a run can confirm.
+    guessed: tuple[str, ...] = ()
+    backend: Backend | None = None
+    binary: str = ""
+    required_version: str | None = None
+    terragrunt_version: str | None = None
+    excluded: bool = False
+    unreadable: bool = False
+    # For a stack: patterns of the directories that it copies, and where it puts the copies.
+    templates: tuple[str, ...] = ()
+    generates: tuple[str, ...] = ()

@@ -4,47 +4,13 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from plangate.source.discovery import cache, patterns
-from plangate.source.discovery.facts import Backend
 from plangate.source.discovery.patterns import parent, within
 from plangate.source.discovery.snapshot import STACK_FILE, UNIT_FILES, Snapshot
+from plangate.source.discovery.unit_facts import UnitFacts
 from plangate.terraform.conventions import LOCK_FILE
-
-
-class UnitFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Paths and patterns are from the top of the repository."""
-
-    # Patterns of the files that Terragrunt reads, the unit's own among them.
-    reads: tuple[str, ...]
-    # As in `Facts`.
-    mentions: tuple[str, ...] = ()
-    # The paths whose presence decided something.
-    looked_for: tuple[str, ...] = ()
-    # The digest of what is at the paths above. The facts hold in any tree that gives the same.
-    stamp: str = ""
-    includes: tuple[str, ...] = ()
-    # The directory of a local `terraform.source`, or patterns where it is not known.
-    source: str | None = None
-    possible_sources: tuple[str, ...] = ()
-    # It has something to plan without configuration files of its own.
-    makes_code: bool = False
-    # Patterns of directories.
-    dependencies: tuple[str, ...] = ()
-    # Those of them that only a run can confirm.
-    guessed: tuple[str, ...] = ()
-    backend: Backend | None = None
-    binary: str = ""
-    required_version: str | None = None
-    terragrunt_version: str | None = None
-    excluded: bool = False
-    unreadable: bool = False
-    # For a stack: patterns of the directories that it copies, and where it puts the copies.
-    templates: tuple[str, ...] = ()
-    generates: tuple[str, ...] = ()
-
 
 # One file has other facts in each branch that changes what it includes. The newest comes first.
 _known = cache.Table[tuple[UnitFacts, ...]]("unit", tuple[UnitFacts, ...])
@@ -86,7 +52,7 @@ class Units:
         """In rounds, each of which fetches in one batch what the one before it lacked."""
         # Loading the evaluator would slow down repositories that have no units.
         from plangate.source.blame.files import BatchedFiles
-        from plangate.source.discovery.unit_facts import read_unit
+        from plangate.source.discovery.unit_reader import read_unit
 
         files = BatchedFiles(self._snapshot.tree)
         others = (*UNIT_FILES, LOCK_FILE)

@@ -1,7 +1,5 @@
 """Expressions as trees whose every node knows its lines."""
 
-from collections.abc import Iterator
-
 from msgspec import Struct
 
 Scalar = str | int | float | bool | None
@@ -14,13 +12,6 @@ class Expression(Struct, frozen=True):
     @property
     def children(self) -> tuple["Expression", ...]:
         return ()
-
-    def walk(self) -> Iterator["Expression"]:
-        """This node and all below it, in the order of the source."""
-        pending: list[Expression] = [self]
-        while pending:
-            yield (node := pending.pop())
-            pending.extend(reversed(node.children))
 
 
 class Unreadable(Expression, frozen=True):

@@ -11,44 +11,14 @@ from collections.abc import Iterable
 from cachetools import LRUCache
 
 from plangate.source.hcl import json_syntax, native, scanner
-from plangate.source.hcl.body import Attribute, Block, Body
+from plangate.source.hcl.body import Body
 from plangate.source.hcl.expressions import (
-    Call,
     Expression,
-    For,
-    Literal,
-    Object,
-    Operation,
-    Reference,
-    Template,
-    Tuple,
     Unreadable,
 )
 from plangate.source.hcl.parser import Source
 from plangate.terraform.conventions import CONFIGURATION_ENDINGS, OPENTOFU_ENDINGS, TERRAFORM_ENDINGS
 from plangate.terraform.report import Tool
-
-__all__ = [
-    "Attribute",
-    "Block",
-    "Body",
-    "Call",
-    "Expression",
-    "For",
-    "Literal",
-    "Object",
-    "Operation",
-    "Reference",
-    "Template",
-    "Tuple",
-    "Unreadable",
-    "configuration_files",
-    "decode",
-    "is_override",
-    "outline",
-    "significant_lines",
-    "template",
-]
 
 MAX_BYTES = 8 << 20
 # Brackets, commas, `=`, `:` and line ends. Memory goes with their number, whatever the file's size.
