@@ -31,6 +31,8 @@ _SIGN_STYLES = {
     "+/-": "red",
     "<=": "cyan",
     "#": "bold",
+    "Error:": "bold red",
+    "Warning:": "bold yellow",
 }
 _ASSIGNMENT = re.compile(r'(\s*"?[\w-]+"?\s*[=:]\s*)(.*)')
 _HOLDS_NO_VALUE = re.compile(r"(?:var|local|module|data|each)(?:\.[\w-]+)+,?|(?:\w*\()*[\[{]?|<<-?\w+")
@@ -44,7 +46,7 @@ def show(review: RootReview, tree: Tree, masker: Masker) -> None:
     for finding in review.findings:
         groups[finding.cause or finding.at or finding.removed or finding.change.address].append(finding)
     excerpts = _Excerpts(tree, masker, review)
-    lines = [*map(_plan_line, diff.render_report(review.report).split("\n"))]
+    lines = [*map(_plan_line, diff.report_rows(review.report))]
     for diagnostic, place in _placed(review.report):
         style = "bold red" if diagnostic.severity == "error" else "bold yellow"
         lines += [Text(), Text.assemble((diagnostic.severity, style), ": ", visible(diagnostic.summary))]
@@ -70,14 +72,13 @@ def _styled(line: Text, console: Console) -> str:
     return "".join(style.render(text) if style else text for text, style, _ in parts)
 
 
-def _plan_line(line: str) -> Text:
-    text = Text(line)
-    if sign := re.match(r"\s*(?!# \()(\S+) ", line):
-        style = _SIGN_STYLES.get(sign[1]) or {"Error:": "bold red", "Warning:": "bold yellow"}.get(sign[1])
-        if style:
-            text.stylize(style, *((0, None) if sign[1] == "#" else sign.span(1)))
-    if line.endswith("# forces replacement"):
-        text.stylize("bold red", line.rindex("#"))
+def _plan_line(row: diff.Row) -> Text:
+    text = Text(diff.log_safe(row.text))
+    if style := _SIGN_STYLES.get(row.sign):
+        start = text.plain.index(row.sign)
+        text.stylize(style, *((0, None) if row.sign == "#" else (start, start + len(row.sign))))
+    if row.forces:
+        text.stylize("bold red", -len(diff.FORCES))
     return text
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from urllib.parse import quote
 
 from yarl import URL
@@ -22,6 +23,7 @@ def render(facts: Facts, changes: Sequence[Change], people: People, host: Host, 
     owner, repository = facts.repository.name.split("/")
     parts: list[str] = []
     labels: set[str] = set()
+    prevents_self_review = False
     for target in facts.targets:
         own = [
             each for each in changes if not isinstance(each, RequireGate) and each.environment == target.name
@@ -29,14 +31,18 @@ def render(facts: Facts, changes: Sequence[Change], people: People, host: Host, 
         if own:
             before = target.rules if isinstance(target.rules, Rules) else Rules()
             label = _label(f"{repository}_{target.name}", labels)
-            parts += _environment(repository, target.name, label, before, own, people)
+            rules = _rules_to_write(before, own, people)
+            prevents_self_review |= bool(rules and rules.prevent_self_review)
+            parts += _environment(repository, target.name, label, rules, own)
     for change in changes:
         if isinstance(change, RequireGate):
             parts.append(_ruleset(repository, ruleset, change.app.id))
-    if rules := [_by_hand(facts, host, each) for each in changes if isinstance(each, AskApp)]:
+    if commands := [_by_hand(facts, host, each) for each in changes if isinstance(each, AskApp)]:
         note = "# The provider has no resource for an App's protection rule. After applying, run"
-        parts.append("\n".join([f"{note}\n# `plangate doctor {facts.repository.name} --fix`, or:", *rules]))
-    return "\n\n".join([_provider(owner, host, "prevent_self_review =" in "".join(parts)), *parts]) + "\n"
+        parts.append(
+            "\n".join([f"{note}\n# `plangate doctor {facts.repository.name} --fix`, or:", *commands])
+        )
+    return "\n\n".join([_provider(owner, host, prevents_self_review), *parts]) + "\n"
 
 
 def _provider(owner: str, host: Host, prevents_self_review: bool) -> str:
@@ -50,16 +56,22 @@ def _provider(owner: str, host: Host, prevents_self_review: bool) -> str:
     return f"{note}{terraform}\n\n" + _block('provider "github"', settings)
 
 
+def _rules_to_write(before: Rules, changes: Sequence[Change], people: People) -> Rules | None:
+    """An environment's new rules, or None if it needs no resource of its own."""
+    rules = reduce(lambda rules, change: after(rules, change, people), changes, before)
+    is_new = any(isinstance(change, Create) for change in changes)
+    return (
+        rules if is_new or (rules.reviewers, rules.branches) != (before.reviewers, before.branches) else None
+    )
+
+
 def _environment(
-    repository: str, name: str, label: str, before: Rules, changes: Sequence[Change], people: People
+    repository: str, name: str, label: str, rules: Rules | None, changes: Sequence[Change]
 ) -> Iterator[str]:
-    rules, new = before, Create(name) in changes
-    for change in changes:
-        rules = after(rules, change, people)
     place = {"repository": repository, "environment": name}
-    if new or (rules.reviewers, rules.branches) != (before.reviewers, before.branches):
+    if rules:
         address = f"github_repository_environment.{label}"
-        if not new:
+        if Create(name) not in changes:
             note = "# This exists. If Terraform manages it already, change that resource to match instead.\n"
             yield note + _block("import", {"to": _Raw(address), "id": f"{repository}:{name}"})
         yield _block(f'resource "github_repository_environment" "{label}"', place | _rules(rules))
@@ -85,11 +97,8 @@ def _rules(rules: Rules) -> dict[str, object]:
             for key, kind in (("users", "User"), ("teams", "Team"))
             if (found := [each for each in rules.reviewers if each.type == kind])
         }
-    if rules.branches != "all":
-        body["deployment_branch_policy"] = {
-            "protected_branches": rules.branches == "protected",
-            "custom_branch_policies": rules.branches == "listed",
-        }
+    if rules.branch_policy:
+        body["deployment_branch_policy"] = rules.branch_policy
     return body
 
 

@@ -83,6 +83,13 @@ class Rules:
     branches: Literal["all", "protected", "listed"] = "all"
     patterns: tuple[Pattern, ...] = ()
 
+    @property
+    def branch_policy(self) -> dict[str, bool] | None:
+        """`branches` as GitHub's API and its Terraform provider write it."""
+        listed = self.branches == "listed"
+        policy = {"protected_branches": not listed, "custom_branch_policies": listed}
+        return None if self.branches == "all" else policy
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target:

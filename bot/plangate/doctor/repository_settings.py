@@ -127,17 +127,13 @@ class RepositoryApi:
 
     async def set_rules(self, environment: str, rules: Rules) -> None:
         """Replaces all but the patterns. GitHub's lower plans refuse some keys even with their default."""
-        policy = {
-            "protected_branches": rules.branches == "protected",
-            "custom_branch_policies": rules.branches == "listed",
-        }
         optional = {
             "reviewers": [{"type": each.type, "id": each.id} for each in rules.reviewers],
             "prevent_self_review": rules.prevent_self_review,
             "wait_timer": rules.wait_timer,
         }
         body: dict[str, object] = {key: value for key, value in optional.items() if value}
-        body["deployment_branch_policy"] = None if rules.branches == "all" else policy
+        body["deployment_branch_policy"] = rules.branch_policy
         if not rules.admins_bypass:
             body["can_admins_bypass"] = False
         await self.account.put(self._environment(environment), data=body)

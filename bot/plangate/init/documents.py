@@ -7,7 +7,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from plangate.config.document import Invalid, compose, is_empty, line_of, pairs
 from plangate.config.errors import Problem, quote
-from plangate.init.messages_to_user import InitError
+from plangate.init.messages_to_user import FileError
 from plangate.source.discovery.snapshot import Snapshot
 
 
@@ -50,7 +50,7 @@ class Value:
             for key, value in pairs(self.node, problems)
         }
         if problems:
-            raise InitError(f"{self.path}:{problems[0].line}: {problems[0].message}")
+            raise FileError(f"{self.path}:{problems[0].line}", problems[0].message)
         return found
 
     @property
@@ -76,15 +76,15 @@ class Value:
             raise self.wrong("true or false")
         return word in ("true", "yes", "on") if word else default
 
-    def wrong(self, wanted: str) -> InitError:
+    def wrong(self, wanted: str) -> FileError:
         found = f", not {quote(self.text)}" if self and self.is_text else ""
-        return InitError(f"{self.where}: {self.name} takes {wanted}{found}.")
+        return FileError(self.where, f"{self.name} takes {wanted}{found}.")
 
 
 def load(snapshot: Snapshot, path: str) -> Value:
     file = snapshot.file(path)
     if file is None:
-        raise InitError(f"{path}: This link leads to no file in the repository.")
+        raise FileError(path, "This link leads to no file in the repository.")
     return parse(path, snapshot.tree.read([file]).get(file, b""))
 
 
@@ -92,4 +92,4 @@ def parse(path: str, data: bytes) -> Value:
     try:
         return Value(path, 1, "The file", compose(data))
     except Invalid as error:
-        raise InitError(f"{path}:{error.problem.line}: {error.problem.message}") from None
+        raise FileError(f"{path}:{error.problem.line}", error.problem.message) from None

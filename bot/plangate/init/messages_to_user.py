@@ -7,6 +7,12 @@ class InitError(Exception):
     """Nothing can be written. The text names the cause and the fix."""
 
 
+class FileError(InitError):
+    def __init__(self, where: str, reason: str) -> None:
+        super().__init__(f"{where}: {reason}")
+        self.where, self.reason = where, reason
+
+
 @dataclass
 class Notes:
     """Each starts with the file or root that it is about."""

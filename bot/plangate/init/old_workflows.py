@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from plangate.init.documents import Value, load
-from plangate.init.messages_to_user import InitError, Notes
+from plangate.init.messages_to_user import FileError, Notes
 from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.hcl.outline import decode
@@ -43,12 +43,12 @@ def read(snapshot: Snapshot, notes: Notes) -> list[Job]:
             try:
                 workflow = load(snapshot, path)
                 jobs += [_job(workflow, job) for job in workflow["jobs"].fields.values()]
-            except InitError as error:
+            except FileError as error:
                 # Its roots would be missing from the settings.
                 if _CALL.search(decode(snapshot.tree.read([path]).get(path, b""))):
                     raise
-                where, _, reason = str(error).partition(": ")
-                notes.skip(where, f"{reason} So it is not known whether this workflow applies anything.")
+                unknown = "So it is not known whether this workflow applies anything."
+                notes.skip(error.where, f"{error.reason} {unknown}")
     return jobs
 
 

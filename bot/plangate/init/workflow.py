@@ -22,9 +22,11 @@ def render(url: str, action: str, logins: Collection[str], *, cache_mode: bool) 
     text = text.replace("https://plangate.example.com", _address(url))
     if not cache_mode:
         text = re.sub(r"(?m)(?:^#.*\n)*^cache-mode:.*\n\n", "", text)
+    if not logins:
+        # The comment above the logins goes with them.
+        text = re.sub(rf"(?m)^ +#.*\n(?={_LOGIN.pattern})", "", text)
     lines = text.splitlines(keepends=True)
-    kept = [line for line in lines if not (login := _LOGIN.match(line)) or login[1] in logins]
-    return "".join(line for line in kept if logins or "# Each login" not in line)
+    return "".join(line for line in lines if not (login := _LOGIN.match(line)) or login[1] in logins)
 
 
 def login_values(workflow: str) -> list[str]:

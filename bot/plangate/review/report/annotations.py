@@ -183,7 +183,7 @@ def _advice(findings: list[Finding], here: Location) -> Iterator[str]:
         key = advice.snippet or (advice.kind if advice.kind == "shifted_index" else plain(advice.text))
         if key not in told and len(told) < _MAX_LISTED:
             told.add(key)
-            general = not any(isinstance(part, Code) and "." in part.text for part in advice.text)
+            general = advice.kind not in ("rename", "shifted_index")
             whom = (*sentences.listed(names), ": ") if general and len(names) < len(findings) else ()
             snippet = f"\n\n{visible(advice.snippet, keep=chr(10))}" if advice.snippet else ""
             yield _line((*whom, *advice.text)) + snippet

@@ -50,47 +50,65 @@ _REASONS = {
     "read_because_dependency_pending": "depends on a resource or a module with changes pending",
     "read_because_check_nested": "config will be reloaded to verify a check block",
 }
+FORCES = "# forces replacement"
 _BRIEF_BYTES = 60
 _MAX_DEPTH = 80
 
 
+class Row(msgspec.Struct, frozen=True):
+    """A piece of output, with what a terminal needs to colour it."""
+
+    text: str
+    # A diff's sign, `#` for a heading, or the `Error:` or `Warning:` that the text starts with.
+    sign: str = ""
+    # The text ends in `FORCES`.
+    forces: bool = False
+
+
 def render(change: Change, *, drift: bool = False, gutter: bool = False) -> str:
     """With `gutter`, `+` and `-` are in the first column, where a highlighter looks for them."""
-    change = _shallow(change)
-    if change.action is Action.OUTPUT:
-        head = change.address.removeprefix("output.") + " = "
-        lines = value_diff.entry(
-            head, change.before, change.after, (), 0, " -> null" * (change.after is None)
-        )
-    else:
-        lines = [Line(0, "#", note) for note in _notes(change, drift)] + _resource(change)
-    texts = [_layout(line, gutter) for line in lines]
-    return "\n".join(texts if "".join(texts).isprintable() else (visible(text, keep="\t") for text in texts))
+    return "\n".join(row.text for row in _rows(change, drift=drift, gutter=gutter))
 
 
 def render_report(report: Report) -> str:
     """All of a report, safe to print in a job's log."""
-    parts = [_diagnostic(diagnostic) for diagnostic in distinct(report.diagnostics)]
-    outputs = [render(change) for change in report.changes if change.action is Action.OUTPUT]
+    return log_safe("\n".join(row.text for row in report_rows(report)))
+
+
+def report_rows(report: Report) -> list[Row]:
+    parts = [[_diagnostic(diagnostic)] for diagnostic in distinct(report.diagnostics)]
+    outputs = [row for change in report.changes if change.action is Action.OUTPUT for row in _rows(change)]
     if report.drift:
-        parts += [
-            "Changes made outside of the configuration:",
-            *(render(c, drift=True) for c in report.drift),
-        ]
-    if len(outputs) < len(report.changes):
-        parts += ["Planned changes:", *(render(c) for c in report.changes if c.action is not Action.OUTPUT)]
+        parts.append([Row("Changes made outside of the configuration:")])
+        parts += (_rows(change, drift=True) for change in report.drift)
+    if resources := [change for change in report.changes if change.action is not Action.OUTPUT]:
+        parts += [[Row("Planned changes:")], *map(_rows, resources)]
     if outputs:
-        parts.append("\n".join(["Changes to Outputs:", *outputs]))
+        parts.append([Row("Changes to Outputs:"), *outputs])
+    parts += ([Row(text)] for text in _conclusions(report))
+    return [row for part in parts for row in (Row(""), *part)][1:]
+
+
+def _conclusions(report: Report) -> Iterator[str]:
     if report.changes or report.outcome is Outcome.CHANGES:
-        parts.append(plan_line(report.counts))
+        yield plan_line(report.counts)
     if report.outcome is Outcome.FAILED:
-        parts.append("The plan failed." + " The changes above are only a part of it." * bool(report.changes))
+        yield "The plan failed." + " The changes above are only a part of it." * bool(report.changes)
     if report.outcome is Outcome.NO_CHANGES:
-        parts.append("No changes.")
+        yield "No changes."
     if report.mocked:
         mocked = visible(", ".join(report.mocked))
-        parts.append(f"This plan is made on mock outputs of {mocked}. It is never applied.")
-    return log_safe("\n\n".join(parts))
+        yield f"This plan is made on mock outputs of {mocked}. It is never applied."
+
+
+def _rows(change: Change, *, drift: bool = False, gutter: bool = False) -> list[Row]:
+    change = _shallow(change)
+    if change.action is not Action.OUTPUT:
+        return [*_notes(change, drift), *(_layout(line, gutter) for line in _resource(change))]
+    head, tail = change.address.removeprefix("output.") + " = ", " -> null" * (change.after is None)
+    return [
+        _layout(line, gutter) for line in value_diff.entry(head, change.before, change.after, (), 0, tail)
+    ]
 
 
 def log_safe(text: str) -> str:
@@ -214,27 +232,30 @@ def _path(path: AttributePath) -> str:
     return "".join(steps).removeprefix(".")
 
 
-def _notes(change: Change, drift: bool) -> Iterator[str]:
+def _notes(change: Change, drift: bool) -> Iterator[Row]:
+    def note(text: str, sign: str = "") -> Row:
+        return Row(visible(f"  # {text}", keep="\t"), sign)
+
     name = change.address + (f" (deposed object {change.deposed})" if change.deposed else "")
     if drift:
-        yield f"{name} has {'been deleted' if change.action is Action.DELETE else 'changed'}"
+        yield note(f"{name} has {'been deleted' if change.action is Action.DELETE else 'changed'}", "#")
         return
     if change.action is Action.MOVE:
-        yield f"{change.previous_address} has moved to {name}"
+        yield note(f"{change.previous_address} has moved to {name}", "#")
         return
-    yield f"{name} {_REPLACED.get(change.reason or '', _FATES[change.action])}"
+    yield note(f"{name} {_REPLACED.get(change.reason or '', _FATES[change.action])}", "#")
     if change.deposed:
-        yield "(left over from a partially-failed replacement of this instance)"
+        yield note("(left over from a partially-failed replacement of this instance)")
     if change.action is not Action.FORGET and change.reason in _REASONS:
-        yield f"({_REASONS[change.reason]})"
+        yield note(f"({_REASONS[change.reason]})")
     if change.recreated:
-        yield "(a new object will be created in its place)"
+        yield note("(a new object will be created in its place)")
     if change.previous_address:
-        yield f"(moved from {change.previous_address})"
+        yield note(f"(moved from {change.previous_address})")
     if change.import_id:
-        yield f"(imported from {addresses.quote(change.import_id)})"
+        yield note(f"(imported from {addresses.quote(change.import_id)})")
     if change.importing and change.action is Action.REPLACE:
-        yield "Warning: this will destroy the imported resource"
+        yield note("Warning: this will destroy the imported resource", "#")
 
 
 def _resource(change: Change) -> list[Line]:
@@ -256,17 +277,20 @@ def _resource(change: Change) -> list[Line]:
     return [Line(0, symbol(change), opening), *inner, Line(0, " ", "}")]
 
 
-def _layout(line: Line, gutter: bool) -> str:
-    indent = "    " * line.depth
+def _layout(line: Line, gutter: bool) -> Row:
+    indent, text = "    " * line.depth, f"{line.text} {FORCES}" if line.forces else line.text
     if gutter and line.sign in ("+", "-"):
-        return f"{line.sign}{indent}   {line.text}"
-    return f"{indent}{line.sign.rjust(3)} {line.text}" if line.text or line.sign.strip() else ""
+        text = f"{line.sign}{indent}   {text}"
+    elif text or line.sign.strip():
+        text = f"{indent}{line.sign.rjust(3)} {text}"
+    return Row(visible(text, keep="\t"), line.sign, line.forces)
 
 
-def _diagnostic(diagnostic: Diagnostic) -> str:
-    lines = [f"{diagnostic.severity.capitalize()}: {diagnostic.summary}"]
+def _diagnostic(diagnostic: Diagnostic) -> Row:
+    label = f"{diagnostic.severity.capitalize()}:"
+    lines = [f"{label} {diagnostic.summary}"]
     if diagnostic.path:
         lines.append(f"  on {diagnostic.path}" + (f" line {diagnostic.line}" if diagnostic.line else ""))
     if diagnostic.address:
         lines.append(f"  with {diagnostic.address}")
-    return "\n".join(lines + [f"  {line}".rstrip() for line in diagnostic.detail.splitlines()])
+    return Row("\n".join(lines + [f"  {line}".rstrip() for line in diagnostic.detail.splitlines()]), label)

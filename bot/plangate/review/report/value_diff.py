@@ -19,7 +19,6 @@ from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redac
 Paths = Sequence[AttributePath]
 T = TypeVar("T")
 
-FORCES = " # forces replacement"
 _HIDDEN = {"sensitive": MASK, "setting": "(hidden)", "size": "(too large to show)"}
 _NAME = re.compile(r"[^\W\d][\w-]*")
 # By type, since a `match` on classes takes several times as long, for every line of a plan.
@@ -45,6 +44,8 @@ class Line(Struct, frozen=True):
     depth: int
     sign: str
     text: str
+    # This line's value forces a replacement.
+    forces: bool = False
 
 
 def body(before: Value, after: Value, paths: Paths, depth: int, *, blocks: bool) -> list[Line]:
@@ -82,8 +83,7 @@ def body(before: Value, after: Value, paths: Paths, depth: int, *, blocks: bool)
                 same_blocks += 1
                 continue
             inner = _below(paths, name)
-            opening = f"{label(name)} {{{FORCES if () in inner else ''}"
-            lines += [Line(0, " ", ""), Line(depth, sign(was, now), opening)]
+            lines += [Line(0, " ", ""), Line(depth, sign(was, now), f"{label(name)} {{", () in inner)]
             lines += body(was, now, _below(inner, index), depth + 1, blocks=True)
             lines.append(Line(depth, " ", "}"))
     return lines + _unchanged(same_blocks, "block", depth)
@@ -92,37 +92,37 @@ def body(before: Value, after: Value, paths: Paths, depth: int, *, blocks: bool)
 def entry(head: str, before: Value, after: Value, paths: Paths, depth: int, tail: str = "") -> list[Line]:
     """One attribute or element, between `head` and `tail`."""
     mark, either = sign(before, after), before if after is None else after
-    forces = FORCES if paths else ""
+    forces = bool(paths)
     if mark == " " or (mark != "~" and _shape(either) == "scalar"):
-        return [Line(depth, mark, head + brief(either) + tail + forces)]
+        return [Line(depth, mark, head + brief(either) + tail, forces)]
     if mark == "~" and _shape(before) != _shape(after):
         if isinstance(before, str | Redacted) and isinstance(after, str | Redacted):
             return _heredoc(head, before, after, forces, depth, tail)
-        old, new = entry(head, before, None, (), depth), entry("", None, after, (), depth, tail + forces)
+        old, new = entry(head, before, None, (), depth), entry("", None, after, (), depth, tail)
         lines = [*old[:-1], replace(old[-1], text=f"{old[-1].text} -> {new[0].text}"), *new[1:]]
-        return [replace(lines[0], sign="~"), *lines[1:]]
+        return _forcing([replace(lines[0], sign="~"), *lines[1:]], forces)
 
     # Where a path goes on, the mark is left to the part that it names.
-    opening = FORCES if () in paths else ""
+    forces_here = () in paths
     match either:
         case Json():
             was, now = (value.value if isinstance(value, Json) else None for value in (before, after))
             if same(was, now):
-                return [Line(depth, mark, f"{head}jsonencode(...){tail} # whitespace changes{forces}")]
-            inner = entry("", was, now, (), depth + 1, forces)
+                return [Line(depth, mark, f"{head}jsonencode(...){tail} # whitespace changes", forces)]
+            inner = _forcing(entry("", was, now, (), depth + 1), forces)
             return [Line(depth, mark, head + "jsonencode("), *inner, Line(depth, " ", ")" + tail)]
         case Fields() if _fields(before) or _fields(after):
             inner = body(before, after, paths, depth + 1, blocks=False)
-            return _enclosed(Line(depth, mark, head + "{" + opening), inner, "}" + tail, forces)
+            return _enclosed(Line(depth, mark, head + "{", forces_here), inner, "}" + tail, forces)
         case Items() if _items(before) or _items(after):
             inner = _elements(_items(before), _items(after), paths, depth + 1)
-            return _enclosed(Line(depth, mark, head + "[" + opening), inner, "]" + tail, forces)
+            return _enclosed(Line(depth, mark, head + "[", forces_here), inner, "]" + tail, forces)
         case str() | Redacted() if _shape(either) == "lines":
             return _heredoc(head, before, after, forces, depth, tail)
     old_text, text = brief(before), brief(either)
     if mark == "~" and old_text != text:
         text = f"{old_text} -> {text}"
-    return [Line(depth, mark, head + text + tail + forces)]
+    return [Line(depth, mark, head + text + tail, forces)]
 
 
 def brief(value: Value) -> str:
@@ -199,12 +199,12 @@ def _elements(before: Sequence[Value], after: Sequence[Value], paths: Paths, dep
     return lines + _unchanged(skipped, "element", depth)
 
 
-def _heredoc(head: str, before: Value, after: Value, forces: str, depth: int, tail: str) -> list[Line]:
+def _heredoc(head: str, before: Value, after: Value, forces: bool, depth: int, tail: str) -> list[Line]:
     old, new = text_lines(before), text_lines(after)
     if old == new:
         what = "a hidden part" if isinstance(after, Redacted) else "only the last line break"
-        return [Line(depth, "~", f"{head}(text){tail} # {what} changes{forces}")]
-    lines = [Line(depth, sign(before, after), f"{head}<<-EOT{forces}")]
+        return [Line(depth, "~", f"{head}(text){tail} # {what} changes", forces)]
+    lines = [Line(depth, sign(before, after), f"{head}<<-EOT", forces)]
     for equal, gone, come in _runs(old, new):
         if not equal:
             marks = "-+" if old and new else "  "
@@ -220,10 +220,14 @@ def _heredoc(head: str, before: Value, after: Value, forces: str, depth: int, ta
     return [*lines, Line(depth, " ", "EOT" + tail)]
 
 
-def _enclosed(opening: Line, inner: list[Line], closing: str, forces: str) -> list[Line]:
-    if forces and not any(line.text.endswith(FORCES) for line in [opening, *inner]):
-        opening = replace(opening, text=opening.text + forces)
+def _enclosed(opening: Line, inner: list[Line], closing: str, forces: bool) -> list[Line]:
+    if forces and not any(line.forces for line in [opening, *inner]):
+        opening = replace(opening, forces=True)
     return [opening, *inner, Line(opening.depth, " ", closing)]
+
+
+def _forcing(lines: list[Line], forces: bool) -> list[Line]:
+    return [*lines[:-1], replace(lines[-1], forces=forces)]
 
 
 def _shape(value: Value) -> str:
