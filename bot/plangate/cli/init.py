@@ -3,14 +3,13 @@
 import re
 import shutil
 import sys
-import textwrap
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from plangate.review.printing import printable
+from plangate.review.printing import printable, table, wrap
 
 if TYPE_CHECKING:
     from plangate.init.convert import Proposal
@@ -160,7 +159,7 @@ def _next_steps(proposal: "Proposal", name: str, trial: bool) -> list[str]:
 
 
 def _show_roots(proposal: "Proposal") -> None:
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import cell_len
 
     rows = [["ROOT", "ENVIRONMENT", "TOOL", "BACKEND", "VAR FILES"]]
     for root in proposal.roots:
@@ -170,11 +169,9 @@ def _show_roots(proposal: "Proposal") -> None:
             [name, root.environment.name, tool, root.backend or "none", ", ".join(root.run.var_files)]
         )
     shown = 5 if any(row[4] for row in rows[1:]) else 4
-    rows = [[printable(cell) for cell in row[:shown]] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     source = {"atlantis": ", converted from Atlantis", "dx": ", converted from pagopa/dx", "none": ""}
     _heading(f"{len(proposal.roots)} root{'s' * (len(proposal.roots) != 1)}{source[proposal.system]}")
-    print(*(f"  {'  '.join(map(set_cell_size, row, widths))}".rstrip() for row in rows), "", sep="\n")
+    print(*(f"  {line}" for line in table([row[:shown] for row in rows], cell_len)), "", sep="\n")
 
 
 def _list(title: str, notes: list[str], colour: str) -> None:
@@ -190,11 +187,8 @@ def _heading(text: str, colour: str | None = None) -> None:
 
 
 def _item(marker: str, text: str) -> None:
-    """Wrapped only for a terminal, so that a log can be searched."""
-    width = min(shutil.get_terminal_size().columns, 110) - len(marker) if sys.stdout.isatty() else sys.maxsize
-    wrapper = textwrap.TextWrapper(max(width, 20), break_long_words=False, break_on_hyphens=False)
-    lines = [line for paragraph in text.split("\n") for line in wrapper.wrap(paragraph)]
-    print(marker + f"\n{' ' * len(marker)}".join(lines))
+    columns = min(shutil.get_terminal_size().columns, 110) if sys.stdout.isatty() else None
+    print(marker + wrap(text, len(marker), columns))
 
 
 def _fail(reason: str) -> NoReturn:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from plangate.review.markdown import clip, visible
+from plangate.review.printing import encodable
 from plangate.review.report import diff
 from plangate.review.report.model import Advice, Finding, Phrase, RootReview
 from plangate.review.report.plan_summary import plan_title
@@ -19,7 +20,7 @@ from plangate.source.location import Location
 from plangate.terraform.addresses import MASK
 from plangate.terraform.masking import Masker
 from plangate.terraform.report import Action, Change, Diagnostic, Report
-from plangate.terraform.values import Hidden, Redacted, Value, children
+from plangate.terraform.values import children, withholds
 
 _MAX_LISTED = 10
 _MAX_LINE_BYTES = 200
@@ -56,9 +57,7 @@ def show(review: RootReview, tree: Tree, masker: Masker) -> None:
     if review.findings:
         lines += [Text(), Text(plan_title([review]), "bold")]
     # Rich lays out each line that it is given, which takes seconds for a large plan.
-    rendered = "".join(f"{_styled(line, console)}\n" for line in lines)
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(rendered.encode(encoding, errors="backslashreplace").decode(encoding))
+    sys.stdout.write(encodable("".join(f"{_styled(line, console)}\n" for line in lines)))
 
 
 def _placed(report: Report) -> list[tuple[Diagnostic, Location]]:
@@ -174,12 +173,12 @@ def _places(finding: Finding) -> list[Location]:
 def _forced_by_secret(change: Change) -> bool:
     names = {path[0] for path in change.replace_paths if path}
     sides = [children(side) for side in (change.before, change.after)]
-    return change.values_omitted or any(_has_secret(side.get(name)) for side in sides for name in names)
+    return change.values_omitted or any(withholds(side.get(name)) for side in sides for name in names)
 
 
 def _rewrites_secret(change: Change) -> bool:
     before, after = children(change.before), children(change.after)
-    return any(before.get(name) != value and _has_secret(value) for name, value in after.items())
+    return any(before.get(name) != value and withholds(value) for name, value in after.items())
 
 
 def _ends_in_heredoc(lines: Sequence[str]) -> bool:
@@ -191,10 +190,6 @@ def _ends_in_heredoc(lines: Sequence[str]) -> bool:
         elif line.strip() == marker:
             marker = None
     return marker is not None
-
-
-def _has_secret(value: Value) -> bool:
-    return isinstance(value, Hidden | Redacted) or any(map(_has_secret, children(value).values()))
 
 
 def _without_value(line: str) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from plangate.review.printing import printable
+from plangate.review.printing import printable, table
 
 if TYPE_CHECKING:
     from plangate.source.discovery.selection import Reached
@@ -139,7 +139,6 @@ def _record(found: "Reached") -> dict[str, Any]:
 
 
 def _table(found: list["Reached"]) -> str:
-    """Plain columns that never wrap, so that each line can be searched for its root."""
     rows = [["ROOT", "DIRECTORY", "ENVIRONMENT", "TOOL", "BACKEND", "WHY"]]
     for selected, _ in found:
         root = selected.root
@@ -150,6 +149,4 @@ def _table(found: list["Reached"]) -> str:
         rows.append([root.name, root.dir, root.environment.name, tool, root.backend or "none", why])
     if all(row[0] == row[1] for row in rows[1:]):
         rows = [[row[0], *row[2:]] for row in rows]
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(table(rows))

@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-import textwrap
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +20,7 @@ from plangate.doctor.observations import DoctorError, Facts
 from plangate.doctor.repository_checks import changes_of, diagnose
 from plangate.doctor.repository_settings import RepositoryApi, open_repository
 from plangate.github.client import GitHubError, Host
-from plangate.review.printing import printable
+from plangate.review.printing import printable, wrap
 
 _COLOURS = {Result.PASS: "green", Result.FAIL: "bold red", Result.UNKNOWN: "yellow", Result.NOTE: "cyan"}
 
@@ -114,12 +113,7 @@ def _show(console: Console, findings: Sequence[Finding], *, offer: bool) -> None
 
 
 def _rows(console: Console, rows: Sequence[tuple[Text, str]]) -> None:
-    """Wraps between words and only on a terminal, so that addresses stay whole and logs can be searched."""
     indent = max(len(label) for label, _ in rows) + 2
-    width = max(console.width - indent, 20) if console.is_terminal else sys.maxsize
     for label, text in rows:
-        lines = textwrap.wrap(
-            printable(" ".join(text.split())), width, break_long_words=False, break_on_hyphens=False
-        )
-        body = f"\n{' ' * indent}".join(lines)
+        body = wrap(printable(" ".join(text.split())), indent, console.width if console.is_terminal else None)
         console.print(Text.assemble(label, " " * (indent - len(label)), body), soft_wrap=True)

@@ -34,7 +34,7 @@ def read(snapshot: Snapshot, given: tuple[str, bytes] | None, repository: str | 
     """`repository` is as Atlantis names it: HOST/OWNER/REPO."""
     if (file := parse(*given) if given else _find(snapshot, notes)) is None:
         return Server()
-    if not _is_servers(file):
+    if not (file.is_mapping and any(file[key] for key in ("repos", "policies", "workflows"))):
         raise InitError(f"{file.path} has no `repos`, `policies` or `workflows`. Give Atlantis's repos.yaml.")
     entries = tuple(entry for entry in file["repos"].items if _matches(entry["id"], repository, notes))
     for entry in entries:
@@ -66,10 +66,6 @@ def _find(snapshot: Snapshot, notes: Notes) -> Value | None:
         return None
     notes.warn(found[0].path, "This is taken for the server's own file. --server-config names another.")
     return found[0]
-
-
-def _is_servers(file: Value) -> bool:
-    return file.is_mapping and any(file[key] for key in ("repos", "policies", "workflows"))
 
 
 def _matches(wanted: Value, repository: str | None, notes: Notes) -> bool:

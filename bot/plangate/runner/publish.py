@@ -15,8 +15,8 @@ def plan(root: Workdir, report: Report) -> None:
     if root.task.policies and report.outcome is not Outcome.FAILED:
         gist = f"{gist} {_verdict(report.violations)}"
         text = "\n\n".join([*map(_violation, report.violations or ()), text])
-    _hooks(root)
-    _terragrunt(root)
+    _output(root, "before_init", root.hook_output())
+    _output(root, "terragrunt", root.take_output())
     log.group(f"{name}: {gist}", text)
     if report.outcome is Outcome.FAILED:
         log.error(f"{name}: {report.errors[0].summary if report.errors else gist}")
@@ -33,8 +33,8 @@ def plan(root: Workdir, report: Report) -> None:
 def apply(root: Workdir, finished: Finished, started: bool) -> None:
     name = root.task.root
     if not started:
-        _hooks(root)
-    _terragrunt(root)
+        _output(root, "before_init", root.hook_output())
+    _output(root, "terragrunt", root.take_output())
     for diagnostic in finished.diagnostics:
         text = f"{name}: {diagnostic.summary}\n{diagnostic.detail}"
         (log.error if diagnostic.severity == "error" else log.say)(text)
@@ -56,11 +56,6 @@ def _violation(violation: Violation) -> str:
     return f"{kind} policy {violation.namespace}: {violation.message}"
 
 
-def _terragrunt(root: Workdir) -> None:
-    if output := root.take_output():
-        log.group(f"{root.task.root}: terragrunt", output)
-
-
-def _hooks(root: Workdir) -> None:
-    if output := root.hook_output():
-        log.group(f"{root.task.root}: before_init", output)
+def _output(root: Workdir, source: str, output: str) -> None:
+    if output:
+        log.group(f"{root.task.root}: {source}", output)

@@ -11,6 +11,7 @@ from plangate.terraform.addresses import MASK
 from plangate.terraform.masking import Masker
 from plangate.terraform.plan_json import Plan
 from plangate.terraform.report import Diagnostic, Stage
+from plangate.terraform.strings import shorten
 
 MAX_SUMMARY_LENGTH = 500
 MAX_DETAIL_LENGTH = 4_000
@@ -146,8 +147,8 @@ def _masked(raw: _Diagnostic, stage: Stage, root_dir: str, masker: Masker) -> Di
     return Diagnostic(
         severity="warning" if raw.severity == "warning" else "error",
         stage=stage,
-        summary=_short(summary, MAX_SUMMARY_LENGTH),
-        detail=_short(detail, MAX_DETAIL_LENGTH),
+        summary=shorten(summary, MAX_SUMMARY_LENGTH),
+        detail=shorten(detail, MAX_DETAIL_LENGTH),
         path=path,
         line=line,
         end_line=end_line,
@@ -170,7 +171,3 @@ def _path(filename: str, root_dir: str) -> str | None:
     parts = path.split("/")
     outside = parts[0] in ("", ".", "..") or ".terraform" in parts or filename.startswith("<")
     return None if outside else path
-
-
-def _short(text: str, length: int) -> str:
-    return text.strip() if len(text) <= length else text[: length - 1] + "…"

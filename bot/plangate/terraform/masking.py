@@ -14,6 +14,7 @@ import msgspec
 from plangate.terraform import addresses, suspects
 from plangate.terraform.addresses import MASK
 from plangate.terraform.copies import MIN_IN_WORD, Copies
+from plangate.terraform.strings import whole_characters
 from plangate.terraform.suspects import Scanner, Span
 
 # Hiding these in text and addresses would leave nothing to review.
@@ -27,7 +28,6 @@ _FLAG = re.compile(r"--?[\w.-]+")
 _MAX_UNPACKED_BYTES = 1 << 20
 # Each costs a pass over the text that it is in.
 _MAX_FORMER = 50
-_SURROGATE = re.compile("[\ud800-\udfff]")
 # A quoted string that is neither an address's key nor a block's label, an object's id, or an assigned value.
 _ANY_VALUE = re.compile(
     r'\["(?:[^"\\\n]|\\.)*+"\]|\b(?:resource|data|variable|output|module|provider)(?: "[\w-]+")+'
@@ -55,7 +55,7 @@ class Masker:
     def add(self, value: object) -> None:
         """Learns a secret: a string, a number, or a collection with all that is in it."""
         if isinstance(value, str):
-            value = _encodable(value)
+            value = whole_characters(value)
         if not isinstance(value, bool) and value not in (None, "", [], {}):
             self._wholes.add(canonical(value))
             self._add_parts(value)
@@ -79,7 +79,7 @@ class Masker:
 
     def add_found(self, text: str) -> None:
         """Learns what `text` would lose by its own look, such as the password in a URL."""
-        text = _encodable(text)
+        text = whole_characters(text)
         for start, end in self._suspect_spans(text):
             if not _COMMONPLACE.fullmatch(text, start, end):
                 self._copies.add(text[start:end])
@@ -98,7 +98,7 @@ class Masker:
         scanner = Scanner(self.secret_name)
 
         def mask(line: str) -> str:
-            line = _encodable(line)
+            line = whole_characters(line)
             return self._without_values(_cut(line, self._spans(line, scanner)))
 
         return mask
@@ -112,7 +112,7 @@ class Masker:
 
     def secrets_out(self, text: str) -> str:
         """As `text`, whatever `hide_values` says."""
-        text = _encodable(text)
+        text = whole_characters(text)
         return _cut(text, self._spans(text))
 
     def is_secret(self, value: object) -> bool:
@@ -157,7 +157,7 @@ class Masker:
             for item in value:
                 self._add_parts(item)
         elif isinstance(value, str | int | float | Decimal):
-            self._add_string(_encodable(str(value)))
+            self._add_string(whole_characters(str(value)))
 
     def _add_guess(self, value: object) -> None:
         """A block such as `secret { name = "db" }` also holds what is no secret."""
@@ -248,10 +248,6 @@ def _decode(word: str) -> str:
         return data.decode("utf-16-le" if data[1:2] == b"\0" else "utf-8")
     except (ValueError, zlib.error):
         return ""
-
-
-def _encodable(text: str) -> str:
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _cut(text: str, spans: list[Span]) -> str:

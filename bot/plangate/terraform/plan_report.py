@@ -11,7 +11,7 @@ from plangate.terraform.diagnostics import UNEXPLAINED, failed_checks
 from plangate.terraform.masking import Masker, canonical
 from plangate.terraform.plan_json import Delta, Plan, PlanError, ResourceChange, decode, load
 from plangate.terraform.redaction import Redactor
-from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report
+from plangate.terraform.report import ACTION_RANK, Action, Change, Diagnostic, Outcome, Report
 from plangate.terraform.values import Value
 
 # Reports are kept for good. Past this, the least dangerous changes go without their values.
@@ -30,7 +30,6 @@ _ACTIONS = {
     ("create",): Action.CREATE,
     ("read",): Action.READ,
 }
-_RANK = {action: rank for rank, action in enumerate(Action)}
 
 
 def read_plan(data: bytes, *, key: bytes, masker: Masker) -> Report:
@@ -75,7 +74,7 @@ class _Reader:
             outcome = Outcome.CHANGES if changes or _changes_the_state(plan) else Outcome.NO_CHANGES
         return Report(
             outcome=outcome,
-            changes=tuple(sorted(changes, key=lambda change: _RANK[change.action])),
+            changes=tuple(sorted(changes, key=lambda change: ACTION_RANK[change.action])),
             drift=drift,
             diagnostics=tuple(diagnostics),
             version=plan.terraform_version,
@@ -99,7 +98,7 @@ class _Reader:
 
     def _worst_first(self, resources: list[ResourceChange]) -> list[tuple[Action, ResourceChange]]:
         found = [(action, resource) for resource in resources if (action := self._action(resource))]
-        return sorted(found, key=lambda pair: _RANK[pair[0]])
+        return sorted(found, key=lambda pair: ACTION_RANK[pair[0]])
 
     def _action(self, resource: ResourceChange) -> Action | None:
         actions = resource.change.actions

@@ -9,7 +9,7 @@ from plangate.terraform.copies import hashes
 from plangate.terraform.marks import Marks, below, covers, marked
 from plangate.terraform.masking import VALUE_KEYS, Masker, canonical, parse_json
 from plangate.terraform.report import AttributePath
-from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redacted, Unknown, Value
+from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redacted, Unknown, Value, withholds
 
 MAX_STRING_LENGTH = 65_536
 MAX_ITEMS = 2_000
@@ -68,7 +68,7 @@ class Redactor:
                 fields[name] = self._attribute(name, item, item_unknown, item_marks)
         # Providers publish the hash of a text, which lets a secret inside that text be guessed.
         for name, field in list(fields.items()):
-            if isinstance(field, _TEXTS) and _withholds(field):
+            if isinstance(field, _TEXTS) and withholds(field):
                 derived = hashes(value[name])
                 fields |= {n: self._hide(f) for n, f in fields.items() if isinstance(f, str) and f in derived}
         return Fields(fields)
@@ -136,7 +136,7 @@ class Redactor:
             value = self._value(parsed, False, False, depth)
             self._local = local
             # A template can put a secret with quotes in it where parsing takes it apart.
-            if _withholds(value) or not self._masker.has_copy(text):
+            if withholds(value) or not self._masker.has_copy(text):
                 return Json(value, self._id(text))
         masked = self._masker.secrets_out(text)
         if masked == text:
@@ -174,14 +174,3 @@ def _leaves(value: Any) -> list[Any]:
             leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)
         ]
     return [] if value in (None, "") else [value]
-
-
-def _withholds(value: Value) -> bool:
-    match value:
-        case Json():
-            return _withholds(value.value)
-        case Fields():
-            return any(map(_withholds, value.fields.values()))
-        case Items():
-            return any(map(_withholds, value.items))
-    return isinstance(value, Hidden | Redacted)

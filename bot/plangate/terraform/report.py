@@ -33,6 +33,9 @@ class Action(StrEnum):
     OUTPUT = "output"
 
 
+ACTION_RANK = {action: rank for rank, action in enumerate(Action)}
+
+
 class Outcome(StrEnum):
     NO_CHANGES = "no_changes"
     CHANGES = "changes"

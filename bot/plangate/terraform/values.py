@@ -64,3 +64,18 @@ def children(value: Value) -> dict[str | int, Value]:
         case Items():
             return dict(enumerate(value.items))
     return {}
+
+
+def fields_of(value: Value) -> dict[str, Value]:
+    return value.fields if isinstance(value, Fields) else {}
+
+
+def withholds(value: Value) -> bool:
+    match value:
+        case Json():
+            return withholds(value.value)
+        case Fields():
+            return any(map(withholds, value.fields.values()))
+        case Items():
+            return any(map(withholds, value.items))
+    return isinstance(value, Hidden | Redacted)

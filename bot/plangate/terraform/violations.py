@@ -12,6 +12,7 @@ from ahocorasick_rs import AhoCorasick
 
 from plangate.terraform.masking import Masker, canonical
 from plangate.terraform.report import Violation
+from plangate.terraform.strings import shorten
 
 # Of each level. One more for each package stands for its rest, since a waiver can name packages.
 MAX_VIOLATIONS = 100
@@ -56,9 +57,7 @@ def violations(
         message = masker.secrets_out(masker.address(message)).strip()
         return Violation(
             level=finding.level,
-            message=message
-            if len(message) <= MAX_MESSAGE_LENGTH
-            else message[: MAX_MESSAGE_LENGTH - 1] + "…",
+            message=shorten(message, MAX_MESSAGE_LENGTH),
             namespace=finding.namespace,
             address=address and masker.address(address),
             digest=digest([finding]),

@@ -8,7 +8,7 @@ import msgspec
 
 from plangate.terraform.addresses import Address, Step, parse
 from plangate.terraform.report import Action, AttributePath, Change, Report
-from plangate.terraform.values import Fields, Hidden, Items, Json, Unknown, Value, children
+from plangate.terraform.values import Fields, Hidden, Items, Json, Unknown, Value, children, fields_of
 
 _MAX_COMPARISONS = 20_000
 # A `moved` block cannot keep an object whose own name changes.
@@ -30,16 +30,12 @@ def _objects(report: Report, *actions: Action) -> Iterator[_Object]:
                 continue
 
 
-def _fields(value: Value) -> dict[str, Value]:
-    return value.fields if isinstance(value, Fields) else {}
-
-
 def _is_known(value: Value) -> bool:
     return not isinstance(value, Unknown) and all(map(_is_known, children(value).values()))
 
 
 def _signature(value: Value, names: Iterable[str]) -> bytes:
-    return msgspec.json.encode([_fields(value).get(name) for name in names], order="sorted")
+    return msgspec.json.encode([fields_of(value).get(name) for name in names], order="sorted")
 
 
 def renames(report: Report) -> dict[str, str]:
@@ -69,7 +65,7 @@ def _candidates(olds: list[_Object], news: list[_Object]) -> Iterator[tuple[_Obj
         return
     shapes: dict[tuple[str, ...], dict[bytes, list[_Object]]] = defaultdict(lambda: defaultdict(list))
     for new in news:
-        names = tuple(name for name, value in _fields(new.change.after).items() if _is_known(value))
+        names = tuple(name for name, value in fields_of(new.change.after).items() if _is_known(value))
         shapes[names][_signature(new.change.after, names)].append(new)
     for names, by_signature in shapes.items():
         for old in olds:
@@ -175,7 +171,7 @@ def _telling(value: Value) -> set[tuple[str, bytes]]:
     """Attributes that could tell one instance from another. Flags and numbers coincide too easily."""
     return {
         (name, _signature(value, [name]))
-        for name, field in _fields(value).items()
+        for name, field in fields_of(value).items()
         if isinstance(field, str | Fields | Items | Json | Hidden)
         and field not in _EMPTY
         and _is_known(field)

@@ -11,13 +11,12 @@ from plangate.review.report.fitting import Part
 from plangate.review.report.model import Finding, RootReview
 from plangate.review.report.page_lines import Links
 from plangate.terraform.diagnostics import distinct
-from plangate.terraform.report import Action, Change, Outcome
+from plangate.terraform.report import ACTION_RANK, Change, Outcome
 
 # So many errors, denials and explanations are kept ahead of the bare list of what is destroyed.
 _HEADLINES = 5
 # Of a root's harmless changes, so many are listed. The diff has them all.
 _MAX_LISTED = 15
-_RANK = {action: rank for rank, action in enumerate(Action)}
 
 
 class _Need(IntEnum):
@@ -57,7 +56,7 @@ def worst_first(reviews: Sequence[RootReview]) -> list[RootReview]:
             min((_danger(finding)[0] for finding in review.findings), default=2),
             not report.errors and report.outcome is not Outcome.FAILED,
             not any(violation.level == "deny" for violation in report.violations or ()),
-            min((_RANK[change.action] for change in report.changes), default=len(_RANK)),
+            min((ACTION_RANK[change.action] for change in report.changes), default=len(ACTION_RANK)),
             not report.diagnostics,
         )
 
@@ -80,7 +79,7 @@ def parts(
 
 def _danger(finding: Finding) -> tuple[int, int]:
     level = 0 if finding.protected else 3 if finding.allowed else 1 if finding.holds_data else 2
-    return level, _RANK[finding.change.action]
+    return level, ACTION_RANK[finding.change.action]
 
 
 class _Page:
@@ -138,7 +137,7 @@ class _Page:
             self._add(_Need.DESTRUCTIVE_DIFF, self._diff(finding.change, planned), _danger(finding))
         for change in review.report.changes:
             if not change.destructive:
-                self._add(_Need.DIFF, self._diff(change, planned), (_RANK[change.action],))
+                self._add(_Need.DIFF, self._diff(change, planned), (ACTION_RANK[change.action],))
         drifted = box("Changed outside of the configuration", _Place.DRIFT, True)
         for change in review.report.drift:
             self._add(_Need.DRIFT, self._diff(change, drifted, drift=True))

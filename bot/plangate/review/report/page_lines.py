@@ -127,16 +127,12 @@ def explanation(finding: Finding, advice: Sequence[Advice], links: Links) -> str
     """The list under a destructive change."""
     places = []
     if finding.cause:
-        places.append(
-            "edited at " + _place(finding.cause.path, finding.cause.line, finding.cause.end_line, links.head)
-        )
+        places.append(f"edited at {_place(finding.cause, links.head)}")
     if finding.at and finding.at != finding.cause:
         verb = "forced" if finding.change.replace_paths else "declared"
-        places.append(
-            f"{verb} at " + _place(finding.at.path, finding.at.line, finding.at.end_line, links.head)
-        )
-    if gone := finding.removed:
-        places.append("was at " + _place(gone.path, gone.line, gone.end_line, links.base))
+        places.append(f"{verb} at {_place(finding.at, links.head)}")
+    if finding.removed:
+        places.append(f"was at {_place(finding.removed, links.base)}")
     lines = [f"- {_phrase(finding.sentence)}{' (' + ', '.join(places) + ')' if places else ''}."]
     for each in advice:
         lines.append(
@@ -148,9 +144,7 @@ def explanation(finding: Finding, advice: Sequence[Advice], links: Links) -> str
 
 
 def diagnostic_item(diagnostic: Diagnostic, links: Links, max_detail_bytes: int) -> str:
-    places = (
-        [_place(diagnostic.path, diagnostic.line, diagnostic.end_line, links.head)] if diagnostic.path else []
-    )
+    places = [_place(diagnostic, links.head)] if diagnostic.path else []
     places += [name(diagnostic.address)] if diagnostic.address else []
     item = f"- **{diagnostic.severity.capitalize()}:** {text(clip(diagnostic.summary, _MAX_NAME_BYTES))}"
     item += f" ({', '.join(places)})\n" if places else "\n"
@@ -162,7 +156,7 @@ def diagnostic_item(diagnostic: Diagnostic, links: Links, max_detail_bytes: int)
 def violation_item(violation: Violation, at: Location | None, links: Links) -> str:
     label = "Denied by policy" if violation.level == "deny" else "Policy warning"
     places = [f"package {name(violation.namespace)}"]
-    places += [_place(at.path, at.line, at.end_line, links.head)] if at else []
+    places += [_place(at, links.head)] if at else []
     return f"- **{label}:** {text(clip(violation.message, 1_000))} ({', '.join(places)})\n"
 
 
@@ -183,7 +177,8 @@ def _phrase(phrase: Phrase) -> str:
     return "".join(text(part) if isinstance(part, str) else name(part.text) for part in phrase)
 
 
-def _place(path: str, line: int | None, end_line: int | None, prefix: str | None) -> str:
+def _place(at: Location | Diagnostic, prefix: str | None) -> str:
+    path, line, end_line = at.path or "", at.line, at.end_line
     label = name(f"{path}:{line}" if line else path)
     # A browser resolves `..`, which would lead out of the repository.
     if not prefix or len(path) > _MAX_NAME_BYTES or {"", ".", ".."} & set(path.split("/")):

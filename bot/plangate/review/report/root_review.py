@@ -16,7 +16,7 @@ from plangate.source.location import Location
 from plangate.source.root import Root
 from plangate.terraform.addresses import MASK, parse
 from plangate.terraform.diagnostics import distinct
-from plangate.terraform.report import Action, AttributePath, Change, Report
+from plangate.terraform.report import ACTION_RANK, Action, AttributePath, Change, Report
 
 _MAX_NOTES = 4
 
@@ -69,7 +69,7 @@ def _declared(
 
 
 def _danger(finding: Finding) -> tuple[bool, bool, bool, int, bool]:
-    rank = list(Action).index(finding.change.action)
+    rank = ACTION_RANK[finding.change.action]
     return not finding.protected, finding.allowed, not finding.holds_data, rank, finding.cascades
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from plangate.review.markdown import plural
 from plangate.terraform.addresses import MASK, quote
 from plangate.terraform.report import AttributePath
-from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redacted, Unknown, Value
+from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redacted, Unknown, Value, fields_of
 
 Paths = Sequence[AttributePath]
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Line(Struct, frozen=True):
 
 def body(before: Value, after: Value, paths: Paths, depth: int, *, blocks: bool) -> list[Line]:
     """An object's attributes. With `blocks`, a list of objects is taken for nested blocks."""
-    old, new = _fields(before), _fields(after)
+    old, new = fields_of(before), fields_of(after)
     one_sided = before is None or after is None
     nested, shown, unchanged = [], [], 0
     for name in sorted(old | new):
@@ -111,7 +111,7 @@ def entry(head: str, before: Value, after: Value, paths: Paths, depth: int, tail
                 return [Line(depth, mark, f"{head}jsonencode(...){tail} # whitespace changes", forces)]
             inner = _forcing(entry("", was, now, (), depth + 1), forces)
             return [Line(depth, mark, head + "jsonencode("), *inner, Line(depth, " ", ")" + tail)]
-        case Fields() if _fields(before) or _fields(after):
+        case Fields() if fields_of(before) or fields_of(after):
             inner = body(before, after, paths, depth + 1, blocks=False)
             return _enclosed(Line(depth, mark, head + "{", forces_here), inner, "}" + tail, forces)
         case Items() if _items(before) or _items(after):
@@ -240,10 +240,6 @@ def _shape(value: Value) -> str:
 def text_lines(value: Value) -> list[str]:
     text = value.text if isinstance(value, Redacted) else value
     return text.removesuffix("\n").split("\n") if isinstance(text, str) else []
-
-
-def _fields(value: Value) -> dict[str, Value]:
-    return value.fields if isinstance(value, Fields) else {}
 
 
 def _items(value: Value) -> tuple[Value, ...]:

@@ -15,7 +15,6 @@ from plangate.source.blame.trace import (
     ABSENT,
     UNKNOWN,
     Key,
-    Lazy,
     Mark,
     Open,
     Row,
@@ -30,6 +29,7 @@ from plangate.source.blame.trace import (
 from plangate.source.blame.unit_inputs import Unit
 from plangate.source.hcl import expressions as hcl
 from plangate.source.hcl.body import Attribute
+from plangate.source.lazy import Lazy
 from plangate.source.location import Location
 from plangate.source.root import Root
 
@@ -144,7 +144,7 @@ class Instance:
         self._arguments = arguments
         self._plain = Evaluator(self, "")
         self._children: dict[tuple[str, InstanceKey], Instance | None] = {}
-        self._once = Once()
+        self._once = Once(UNKNOWN)
 
     def child(self, name: str, key: InstanceKey) -> "Instance | None":
         """None for a call that is missing, or whose source is not in the repository."""

@@ -8,7 +8,7 @@ from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, Lead
 from plangate.source.blame.reported_changes import Subject
 from plangate.source.blame.sides import Sides, Written, block_at
-from plangate.source.blame.trace import ABSENT, Mark, Trace, text, view
+from plangate.source.blame.trace import ABSENT, Mark, Trace, made_by, members, text
 from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
 
@@ -48,8 +48,8 @@ def _lacks(call: Written, key: InstanceKey, reason: str | None) -> bool:
             return not enabled
         case "count", int(count), int(index):
             return index >= count
-        case "for_each", Mapping() as members, str():
-            return key not in members
+        case "for_each", Mapping() as keys, str():
+            return key not in keys
         case ("enabled", _, None) | ("count", _, int()) | ("for_each", _, str() | Mark()):
             return reason == "delete_because_no_module"
     return True
@@ -68,7 +68,7 @@ def repetition_causes(sides: Sides, new: Written, old: Written, key: InstanceKey
 
 def _set_causes(sides: Sides, new: Trace, old: Trace, key: str) -> Causes:
     """A set with an unknown member has no keys to go by. An edit to the key's own line comes first."""
-    written = (member.held for member in (view(old, at) for at in old.places()) if text(member) == key)
+    written = (made_by(member) for member in members(old) if text(member) == key)
     own = [cause.at for member in written for cause in sides.compare.edit(ABSENT, member)]
     return tuple(sorted(sides.compare.causes(new, old), key=lambda cause: cause.at not in own))
 

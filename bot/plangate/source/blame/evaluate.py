@@ -2,18 +2,16 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 from plangate.source.blame import functions
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.trace import (
     ABSENT,
-    UNKNOWN,
     Derived,
     Key,
-    Lazy,
     Mark,
     Open,
     Row,
@@ -24,12 +22,16 @@ from plangate.source.blame.trace import (
     derive_map,
     items,
     literal,
+    members,
     text,
     view,
 )
 from plangate.source.hcl import expressions as hcl
 from plangate.source.hcl.body import Attribute
+from plangate.source.lazy import Lazy
 from plangate.source.location import Location
+
+T = TypeVar("T")
 
 _META = {"count", "for_each", "depends_on", "lifecycle", "provisioner", "connection", "provider", "providers"}
 
@@ -54,16 +56,16 @@ class Clock:
             raise OutOfTime
 
 
-class Once:
-    """Evaluates what has a name only once."""
+class Once(Generic[T]):
+    """Works out each key's value only once. A key that depends on itself finds `in_cycle`."""
 
-    def __init__(self) -> None:
-        self._values: dict[tuple[str, ...], Trace] = {}
+    def __init__(self, in_cycle: T) -> None:
+        self._in_cycle = in_cycle
+        self._values: dict[Hashable, T] = {}
 
-    def __call__(self, key: tuple[str, ...], make: Callable[[], Trace]) -> Trace:
+    def __call__(self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._values:
-            # What a cycle finds.
-            self._values[key] = UNKNOWN
+            self._values[key] = self._in_cycle
             try:
                 value = make()
             finally:
@@ -129,7 +131,7 @@ class Evaluator:
         if node.expands:
             if not isinstance(arguments[-1].value, list):
                 return Trace(node.name, where, inputs=tuple(arguments))
-            arguments[-1:] = [value for _, _, value in items(arguments[-1])]
+            arguments[-1:] = members(arguments[-1])
         result = self.scope.read(node.name, where, arguments) or functions.call(node.name, where, arguments)
         if isinstance(result, Derived):
             self.scope.clock.tick(len(result.considered))

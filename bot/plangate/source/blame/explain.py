@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from plangate.source.blame import conditions, deletions, remote
 from plangate.source.blame.compare import gather
 from plangate.source.blame.configuration import Place
-from plangate.source.blame.evaluate import OutOfTime
+from plangate.source.blame.evaluate import Once, OutOfTime
 from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, Lead
 from plangate.source.blame.locate import fit, locate
 from plangate.source.blame.reported_changes import (
@@ -73,7 +73,7 @@ class Blame:
         self._sides = Sides(root, head, base, self, planned)
         self.files = self._sides.head.files
         self._explained: dict[tuple[str, str], Explanation] = {}
-        self._upstream: dict[tuple[Place, Path], Causes] = {}
+        self._upstream = Once[Causes](())
         self._depth = 0
 
     @cached_property
@@ -185,18 +185,12 @@ class Blame:
         return new == old or any(subject.old == old for subject in self._changes.at(new))
 
     def changes(self, place: Place, path: Path) -> Causes:
-        if (place, path) not in self._upstream:
-            # What a cycle finds.
-            self._upstream[place, path] = ()
-            try:
-                if place.header[0] == "resource":
-                    causes = gather(self._resource(subject, path) for subject in self._changes.at(place))
-                else:
-                    causes = self._data_source(place, path)
-            finally:
-                del self._upstream[place, path]
-            self._upstream[place, path] = causes
-        return self._upstream[place, path]
+        def find() -> Causes:
+            if place.header[0] != "resource":
+                return self._data_source(place, path)
+            return gather(self._resource(subject, path) for subject in self._changes.at(place))
+
+        return self._upstream((place, path), find)
 
     def _data_source(self, place: Place, path: Path) -> Causes:
         sides = self._sides

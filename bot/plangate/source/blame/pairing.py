@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from plangate.source.blame.align import equal_pairs, rewritten_pairs
-from plangate.source.blame.trace import Derived, Key, Mark, Path, Trace, Via
+from plangate.source.blame.trace import Derived, Key, Mark, Path, Trace, made_by
 
 
 class Pairing:
@@ -14,7 +14,7 @@ class Pairing:
     def keys(self, one: Trace, other: Trace) -> Mapping[Key, Key]:
         """For each key of one collection, that of the same member in the other."""
         if (one, other) not in self._pairs:
-            pairs = self._pairs[one, other] = self._pair(_holder(one), _holder(other))
+            pairs = self._pairs[one, other] = self._pair(made_by(one), made_by(other))
             self._pairs[other, one] = {theirs: ours for ours, theirs in pairs.items()}
         return self._pairs[one, other]
 
@@ -51,10 +51,6 @@ class Pairing:
             }
             return {key: made[origin] for key, origin in origins.items() if origin in made}
         return dict(_by_value(one.value, other.value).items())
-
-
-def _holder(trace: Trace) -> Trace:
-    return trace.held if isinstance(trace, Via) else trace
 
 
 def _made_alike(one: Derived, other: Derived) -> bool:

@@ -7,8 +7,9 @@ from plangate.source.blame.configuration import Configuration
 from plangate.source.blame.explanation import Causes, Explanation, Kind, Lead
 from plangate.source.blame.reported_changes import Subject, newly_shows
 from plangate.source.blame.sides import Sides, Written, block_at
-from plangate.source.blame.trace import Lazy, Trace, literal
+from plangate.source.blame.trace import Trace, literal
 from plangate.source.blame.unit_inputs import Unit, written_keys
+from plangate.source.lazy import Lazy
 from plangate.source.location import Location
 from plangate.terraform.report import Change
 

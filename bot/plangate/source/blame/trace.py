@@ -27,28 +27,6 @@ class Set(dict[str, "Trace"]):
     """A set of strings, each under its own name."""
 
 
-class Lazy(Mapping[str, "Trace"]):
-    """Members that are evaluated, and so parsed, only when asked for."""
-
-    def __init__(self, names: Sequence[str], make: Callable[[str], "Trace"]) -> None:
-        self._members: dict[str, Trace | None] = dict.fromkeys(names)
-        self._make = make
-
-    def __getitem__(self, name: str) -> "Trace":
-        if (member := self._members[name]) is None:
-            member = self._members[name] = self._make(name)
-        return member
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._members
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._members)
-
-    def __len__(self) -> int:
-        return len(self._members)
-
-
 @dataclass(eq=False, repr=False)
 class Trace:
     """A literal, a collection written out, or the result of a function of `inputs`."""
@@ -139,9 +117,8 @@ class Via(Trace):
         self.origin, self.path = origin, path
         # What a sentence calls it, such as `var.size`.
         self.name = name
-        found = origin.at(path)
         # What made the value, past all that only hand it on.
-        self.held: Trace = found.held if isinstance(found, Via) else found
+        self.held: Trace = made_by(origin.at(path))
         super().__init__(label, where, self.held.value, inputs)
 
     def source(self, path: Path) -> Part:
@@ -238,6 +215,10 @@ def items(collection: Trace) -> Iterator[tuple[Key, Trace, Trace]]:
     """As a loop sees them: each member's place, key and value."""
     for key in collection.places():
         yield key, literal(key), view(collection, key)
+
+
+def members(collection: Trace) -> list[Trace]:
+    return [view(collection, key) for key in collection.places()]
 
 
 def text(trace: Trace) -> str | None:

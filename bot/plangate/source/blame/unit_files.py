@@ -12,7 +12,6 @@ from plangate.source.blame.files import TOP, Files, absolute, relative
 from plangate.source.blame.trace import (
     ABSENT,
     UNKNOWN,
-    Lazy,
     Mark,
     Row,
     Trace,
@@ -25,6 +24,7 @@ from plangate.source.blame.trace import (
 )
 from plangate.source.hcl.body import Block
 from plangate.source.hcl.outline import outline
+from plangate.source.lazy import Lazy
 from plangate.source.location import Location
 
 _NAMED_BLOCKS = ("include", "dependency", "generate", "feature", "unit", "stack")
@@ -82,7 +82,7 @@ class Config:
         data = unit.files.read(unit.files.resolve(file)) or b""
         self.body = outline(data, ".tf.json" if file.endswith(".json") else ".hcl")
         self._evaluator = Evaluator(self, unit.files.resolve(file))
-        self._once = Once()
+        self._once = Once(UNKNOWN)
         self._includes: dict[str, Include] | None = None
 
     @property

@@ -9,9 +9,9 @@ from plangate.source.blame.trace import (
     Part,
     Trace,
     Via,
-    items,
     literal,
     made_by,
+    members,
 )
 from plangate.source.blame.unit_files import UnitFiles
 
@@ -57,16 +57,16 @@ class Unit(UnitFiles):
 
 def _planning_arguments(block: Trace) -> list[Trace]:
     commands = block.member("commands")
-    if commands.known and "plan" not in [command.value for _, _, command in items(commands)]:
+    if commands.known and "plan" not in [command.value for command in members(commands)]:
         return []
     found = []
-    words = [str(word.value) for _, _, word in items(block.member("arguments"))]
+    words = [str(word.value) for word in members(block.member("arguments"))]
     for before, word in zip(["", *words], words, strict=False):
         if before == "-var-file" or word.startswith("-var-file="):
             found.append(literal(word.removeprefix("-var-file=")))
     for name in ("required_var_files", "optional_var_files"):
         listed = block.member(name)
-        files = [listed] if listed.value is Mark.UNKNOWN else [file for _, _, file in items(listed)]
+        files = [listed] if listed.value is Mark.UNKNOWN else members(listed)
         found += [Trace("var_file", None, file.value) for file in files]
     return found
 

@@ -23,26 +23,11 @@ _types: dict[str, Any] = {}
 
 
 @dataclass(frozen=True)
-class Reader(Generic[T]):
-    """A pure function of a file's content, which is not given the same content twice."""
-
-    name: str
-    # As msgspec decodes it.
-    result: Any
-    function: Callable[[bytes], T]
-
-    def __post_init__(self) -> None:
-        _types[self.name] = self.result
-
-    def __call__(self, tree: Tree, paths: Iterable[str]) -> dict[str, T]:
-        return read_all(tree, {self: paths})
-
-
-@dataclass(frozen=True)
 class Table(Generic[T]):
     """For what depends on several files. The caller checks that an entry still holds."""
 
     name: str
+    # The type of an entry, for msgspec to decode.
     result: Any
 
     def __post_init__(self) -> None:
@@ -53,6 +38,16 @@ class Table(Generic[T]):
 
     def put(self, key: str, value: T) -> None:
         _table(self.name)[key] = value
+
+
+@dataclass(frozen=True)
+class Reader(Table[T]):
+    """A pure function of a file's content, which is not given the same content twice."""
+
+    function: Callable[[bytes], T]
+
+    def __call__(self, tree: Tree, paths: Iterable[str]) -> dict[str, T]:
+        return read_all(tree, {self: paths})
 
 
 def _table(name: str) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def split(pattern: str) -> tuple[str, str]:
 
 
 def matches(pattern: str, path: str) -> bool:
-    return any(_fits(steps, path, len(path)) for steps in _compile(pattern))
+    return any(_fits(steps, path) for steps in _compile(pattern))
 
 
 def covers(pattern: str, path: str) -> bool:
@@ -112,9 +112,9 @@ def _fixed(token: str) -> str:
     return f"[^/{members}]" if negated else f"[{members}]"
 
 
-def _fits(steps: list[_Step], path: str, end: int) -> bool:
+def _fits(steps: list[_Step], path: str) -> bool:
     """Follows every way at once. One regular expression would take exponential time on `*a*a*a*a*b`."""
-    positions = {0}
+    positions, end = {0}, len(path)
     for gap, text in steps:
         if gap == "*":
             positions = {to for at in positions for to in range(at, f"{path}/".index("/", at) + 1)}

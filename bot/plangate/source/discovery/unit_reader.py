@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from plangate.source.blame.evaluate import Clock, OutOfTime
 from plangate.source.blame.files import TOP, Files
-from plangate.source.blame.trace import ABSENT, Mark, Trace, items, literal, made_by, text
+from plangate.source.blame.trace import ABSENT, Mark, Trace, items, literal, made_by, members, text
 from plangate.source.blame.unit_files import Config, Read
 from plangate.source.blame.unit_inputs import Unit, local_path
 from plangate.source.discovery.facts import MODULE, WORD, Backend, backend_in, formatted, joined
@@ -43,9 +43,9 @@ def _facts(unit: Unit) -> UnitFacts:
     guesses = _guesses(unit.files, directory, broken or [top.file]) if broken or not is_whole else []
 
     sources = _sources(directory, unit.source)
-    parts = [(kind, block) for kind in ("unit", "stack") for _, _, block in items(top.own(kind))]
+    parts = [(kind, block) for kind in ("unit", "stack") for block in members(top.own(kind))]
     templates = [path for _, block in parts for path in _sources(directory, block.member("source"))]
-    generated = [_contents(block) for _, _, block in items(top.merged("generate")) if _is_on(block)]
+    generated = [_contents(block) for block in members(top.merged("generate")) if _is_on(block)]
     has_hooks = top.own("terraform").member("before_hook") is not ABSENT
     wanted = list(_dependencies(unit))
     dependencies = {path for each in wanted for path in _paths(*each) if path[0] != ANY}
@@ -173,16 +173,12 @@ def _command_files(directory: str, argument: Trace) -> list[str]:
 def _hook_files(unit: Unit) -> Iterator[str]:
     """A hook runs in a copy of the module, into which the unit's files are copied too."""
     for layer in unit.top.layers:
-        for hook in (each for kind in _HOOKS for each in _members(layer.own("terraform").member(kind))):
+        for hook in (each for kind in _HOOKS for each in members(layer.own("terraform").member(kind))):
             starts = {unit.directory, unit.module or unit.directory}
             if isinstance(given := hook.member("working_dir").value, str):
                 starts = {unit.files.resolve(start, given) for start in starts}
-            for word in _members(hook.member("execute")):
+            for word in members(hook.member("execute")):
                 yield from (path for start in starts for path in _command_files(start, word))
-
-
-def _members(collection: Trace) -> list[Trace]:
-    return [member for _, _, member in items(collection)]
 
 
 def _mentions(config: Config) -> Iterator[str]:
@@ -227,10 +223,10 @@ def _is_on(block: Trace) -> bool:
 def _dependencies(unit: Unit) -> Iterator[tuple[str, Trace]]:
     """Those of a file that is only read count too, since their outputs are fetched all the same."""
     for config in list(unit.configs.values()):
-        for block in filter(_is_on, _members(config.merged("dependency"))):
+        for block in filter(_is_on, members(config.merged("dependency"))):
             yield config.directory, block.member("config_path")
     for layer in unit.top.layers:
-        yield from ((unit.directory, path) for path in _members(layer.own("dependencies").member("paths")))
+        yield from ((unit.directory, path) for path in members(layer.own("dependencies").member("paths")))
 
 
 def _contents(generate: Trace) -> str:
@@ -268,7 +264,7 @@ def _flat(config: Trace) -> Iterator[tuple[str, Trace]]:
 def _is_excluded(top: Config) -> bool:
     """`skip` is not inherited: it was how a parent file kept itself from being run."""
     exclude = top.merged("exclude")
-    actions = {text(action) for action in _members(exclude.member("actions"))}
+    actions = {text(action) for action in members(exclude.member("actions"))}
     return top.own("skip").value is True or (
         exclude.member("if").value is True and bool(actions & _EXCLUDING)
     )

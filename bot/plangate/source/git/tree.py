@@ -12,6 +12,7 @@ from typing import NamedTuple, Protocol
 from cachetools import LRUCache
 
 from plangate.source.git.command import Git, GitError
+from plangate.source.lazy import Lazy
 
 BATCH_BYTES = 32 << 20
 # These are git's modes. The content of a link is its target.
@@ -138,41 +139,21 @@ class DirectoryTree:
 
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        self._files = _DirectoryFiles(directory)
 
-    @property
+    @cached_property
     def files(self) -> Mapping[str, Entry]:
         """Without what git ignores. A file is hashed only when its entry is asked for."""
-        return self._files
+        return Lazy(sorted(_listing(self.directory)), self._entry)
+
+    def _entry(self, path: str) -> Entry:
+        data, mode = _content(self.directory, path) or (b"", FILE)
+        return Entry(
+            hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest(), mode
+        )
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """An ignored file can be read too, though it is not listed."""
         return {path: content[0] for path in paths if (content := _content(self.directory, path))}
-
-
-class _DirectoryFiles(Mapping[str, Entry]):
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
-
-    @cached_property
-    def _entries(self) -> dict[str, Entry | None]:
-        return dict.fromkeys(sorted(_listing(self._directory)))
-
-    def __getitem__(self, path: str) -> Entry:
-        if (entry := self._entries[path]) is None:
-            data, mode = _content(self._directory, path) or (b"", FILE)
-            oid = hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
-            entry = self._entries[path] = Entry(oid, mode)
-        return entry
-
-    def __contains__(self, path: object) -> bool:
-        return path in self._entries
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._entries)
-
-    def __len__(self) -> int:
-        return len(self._entries)
 
 
 def _listing(directory: Path, prefix: str = "") -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from plangate.source.hcl.body import Attribute, Block, Body
 from plangate.source.hcl.expressions import Expression, Literal, Object, Scalar, Tuple
 from plangate.source.hcl.parser import MAX_DEPTH, Source
-from plangate.source.hcl.templates import whole_characters
+from plangate.terraform.strings import whole_characters
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}]|[^][{}\s,:"]+')
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from plangate.source.hcl.expressions import Call, Expression, For, Literal, Operation, Template
 from plangate.source.hcl.scanner import HEREDOC, NAME, ScanError, Span, template_spans
+from plangate.terraform.strings import whole_characters
 
 _DIRECTIVE = re.compile(
     rf"\s*(?P<word>if|else|endif|endfor|for(?=\s))\b(?:(?<=for)\s+(?:(?P<key>{NAME})\s*,\s*)?(?P<value>{NAME})\s+in\b)?"
@@ -28,11 +29,6 @@ def read(text: str, start: int | None, lines: Lines, parse: Parse) -> Expression
     if all(isinstance(part, Literal) and isinstance(part.value, str) for part in parts):
         return Literal(*whole, "".join(str(part.value) for part in parts if isinstance(part, Literal)))
     return parts[0] if len(parts) == 1 and len(spans) == 3 else Template(*whole, tuple(parts))
-
-
-def whole_characters(text: str) -> str:
-    """An escape can name half of a surrogate pair, which nothing could then store or send."""
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def _literals(text: str, start: int | None, spans: list[Span]) -> list[str]:
