@@ -3,9 +3,8 @@
 import re
 import shutil
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Literal, NoReturn
 
 import typer
 
@@ -13,12 +12,6 @@ from plangate.review.printing import printable, table, wrap
 
 if TYPE_CHECKING:
     from plangate.init.convert import Proposal
-
-
-class From(StrEnum):
-    ATLANTIS = "atlantis"
-    DX = "dx"
-    NONE = "none"
 
 
 def init(
@@ -36,7 +29,8 @@ def init(
         typer.Option(metavar="DIR", exists=True, file_okay=False, help="The repository, or a folder in it."),
     ] = Path(),
     system: Annotated[
-        From | None, typer.Option("--from", help="What to convert. Detected when absent.")
+        Literal["atlantis", "dx", "none"] | None,
+        typer.Option("--from", help="What to convert. Detected when absent."),
     ] = None,
     trial: Annotated[bool, typer.Option("--trial", help="Plan and gate, but never apply.")] = False,
     enterprise_server: Annotated[
@@ -67,14 +61,14 @@ def init(
         _fail(f"{folder} is not in a git checkout. Run this in the repository that plangate should gate.")
     if not (action := action or origin.own_source()):
         _fail("Say where plangate's own source is hosted, at the bot's commit: --action OWNER/REPO@COMMIT")
-    if server_config and system not in (None, From.ATLANTIS):
+    if server_config and system not in (None, "atlantis"):
         _fail(f"--server-config is for Atlantis, so it does not go with --from {system}.")
     remote = origin.remote_of(top)
     try:
         options = Options(
             url=url,
             action=action,
-            system=system.value if system else None,
+            system=system,
             trial=trial,
             enterprise_server=enterprise_server,
             branches=origin.default_branches(top),

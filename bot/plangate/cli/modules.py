@@ -1,19 +1,16 @@
 """`plangate modules`."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 app = typer.Typer(help="Pin the content of registry modules in tfmodules.lock.json.", no_args_is_help=True)
 
 
-class _Tool(StrEnum):
-    TERRAFORM = "terraform"
-    OPENTOFU = "opentofu"
+_Tool = Literal["terraform", "opentofu"]
 
 
 _Roots = Annotated[
@@ -67,7 +64,7 @@ def _for_each(paths: list[Path] | None, tool: _Tool | None, action: Callable[[Pa
             folder = root.resolve()
             top = checkout_top(folder)
             is_opentofu = not tool and top and folder in opentofu_roots(top)
-            download_modules(root, tool.value if tool else "opentofu" if is_opentofu else None)
+            download_modules(root, "opentofu" if is_opentofu else tool)
             code = max(code, int(not action(root)))
         except (LockError, OSError) as error:
             typer.echo(f"{root}: {error}", err=True)

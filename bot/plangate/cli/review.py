@@ -1,9 +1,8 @@
 """`plangate review`: a pull request's review of a plan, with no server."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -13,12 +12,6 @@ if TYPE_CHECKING:
     from plangate.source.location import Location
 
 _EXIT_STATUS = {"no_changes": 0, "failed": 1, "changes": 2}
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    JSON = "json"
 
 
 class Command(TyperCommand):
@@ -64,7 +57,9 @@ def review(
     var_file: Annotated[
         list[str] | None, typer.Option(metavar="F", help="Each -var-file of the plan, in the same order.")
     ] = None,
-    format: Annotated[Format, typer.Option(help="For a terminal, a comment or a program.")] = Format.TEXT,
+    format: Annotated[
+        Literal["text", "markdown", "json"], typer.Option(help="For a terminal, a comment or a program.")
+    ] = "text",
 ) -> None:
     """Show what a plan destroys and which edits cause it.
 
@@ -93,15 +88,15 @@ def review(
         print("Error: " + visible(str(error), keep="\n"), file=sys.stderr)
         raise typer.Exit(1) from None
 
-    if format is Format.TEXT:
+    if format == "text":
         from plangate.cli.review_text import show
 
         show(result, source.tree, masker)
     else:
-        sys.stdout.buffer.write(_json(result) if format is Format.JSON else _markdown(result))
+        sys.stdout.buffer.write(_json(result) if format == "json" else _markdown(result))
         sys.stdout.flush()
     for note in inputs.hints(source, planned, before, result):
-        print(visible(note), file=sys.stdout if format is Format.TEXT else sys.stderr)
+        print(visible(note), file=sys.stdout if format == "text" else sys.stderr)
     raise typer.Exit(_EXIT_STATUS[report.outcome])
 
 

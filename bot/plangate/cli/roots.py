@@ -4,9 +4,8 @@ import gc
 import json
 import os
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NoReturn
 
 import typer
 
@@ -14,11 +13,6 @@ from plangate.review.printing import printable, table
 
 if TYPE_CHECKING:
     from plangate.source.discovery.selection import Reached
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 def roots(
@@ -30,7 +24,9 @@ def roots(
         str | None,
         typer.Option(metavar="REF", help="Only the roots that a pull request into REF would plan."),
     ] = None,
-    format: Annotated[Format, typer.Option(help="A table, or JSON with each root's inputs.")] = Format.TEXT,
+    format: Annotated[
+        Literal["text", "json"], typer.Option(help="A table, or JSON with each root's inputs.")
+    ] = "text",
 ) -> None:
     """List the roots in the working tree, uncommitted changes included."""
     from plangate.source.git.command import GitError, checkout_top
@@ -50,7 +46,7 @@ def roots(
         _fail(error)
     finally:
         gc.enable()
-    if format is Format.JSON:
+    if format == "json":
         print(json.dumps({"roots": [_record(each) for each in found]}, indent=2))
     elif found:
         print(_table(found))

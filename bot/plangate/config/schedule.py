@@ -20,11 +20,9 @@ def next_time(schedule: Schedule, moment: float) -> float:
     return next(time.timestamp() for time in times if time.timestamp() > moment)
 
 
-class _Cron:
-    _TEXT = Text('the five fields of cron, such as "0 8 * * 1-5"', r"(?:[!-~]{1,100} +){4}[!-~]{1,100}")
-
+class _Cron(Text):
     def read(self, node: Node, key: str, problems: list[Problem]) -> str:
-        cron = " ".join(self._TEXT.read(node, key, problems).split())
+        cron = " ".join(super().read(node, key, problems).split())
         try:
             times = CronSim(cron, datetime(2000, 1, 1, tzinfo=UTC))
             next(times)
@@ -39,22 +37,14 @@ class _Cron:
             raise Invalid(line_of(node), f"{quote(cron)} would plan every root more than hourly. {fix}")
         return cron
 
-    def schema(self) -> Schema:
-        return self._TEXT.schema()
 
-
-class _Timezone:
-    _TEXT = Text("a name such as Europe/Rome", "[A-Za-z0-9_+/ :-]{1,60}")
-
+class _Timezone(Text):
     def read(self, node: Node, key: str, problems: list[Problem]) -> str:
-        name = self._TEXT.read(node, key, problems)
+        name = super().read(node, key, problems)
         if name.lower() not in _timezones():
-            nearest = suggest(name, _timezones().values(), cutoff=0.5) or f" Give {self._TEXT.wanted}."
+            nearest = suggest(name, _timezones().values(), cutoff=0.5) or f" Give {self.wanted}."
             raise Invalid(line_of(node), f"Unknown time zone {quote(name)}.{nearest}")
         return _timezones()[name.lower()]
-
-    def schema(self) -> Schema:
-        return self._TEXT.schema()
 
 
 @cache
@@ -63,11 +53,15 @@ def _timezones() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 
+_CRON = _Cron('the five fields of cron, such as "0 8 * * 1-5"', r"(?:[!-~]{1,100} +){4}[!-~]{1,100}")
+_TIMEZONE = _Timezone("a name such as Europe/Rome", "[A-Za-z0-9_+/ :-]{1,60}")
+
+
 class Drift:
     _KEYS = Keys(
         {
-            "schedule": Key(_Cron(), "When, as in cron. Hourly at most."),
-            "timezone": Key(_Timezone(), "The schedule's time zone. UTC when absent."),
+            "schedule": Key(_CRON, "When, as in cron. Hourly at most."),
+            "timezone": Key(_TIMEZONE, "The schedule's time zone. UTC when absent."),
         }
     )
     _OFF = Text('{schedule: "0 8 * * 1-5"} or off', "[Oo]ff|OFF|[Ff]alse|FALSE|[Nn]o|NO", lambda _: None)

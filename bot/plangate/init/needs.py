@@ -67,20 +67,14 @@ def warn(snapshot: Snapshot, roots: list[Root], notes: Notes) -> None:
             notes.warn(sharing, "These share one state. Give each a `workspace` or `backend_config`.")
     applied = [root for root in roots if root.environment.apply != "never"]
     fleeting = [root for root in applied if root.backend in (None, "local") and not root.state]
+    unkept = [
+        r for r in applied if r not in fleeting and r.backend not in _HOLD_BUNDLES and not r.run.bundles
+    ]
+    vague = [r for r in roots if r.backend in _HOLD_BUNDLES and not r.state and not r.terragrunt]
     for affected, text in (
         (fleeting, "The state would not outlive the job, so the gate blocks. Add a backend, or use --trial."),
-        (
-            [
-                r
-                for r in applied
-                if r not in fleeting and r.backend not in _HOLD_BUNDLES and not r.run.bundles
-            ],
-            "Saved plans cannot be kept beside this backend's state. Set `bundles` in the settings.",
-        ),
-        (
-            [r for r in roots if r.backend in _HOLD_BUNDLES and not r.state and not r.terragrunt],
-            "The backend block does not say where the state is. Set `backend_config` in the settings.",
-        ),
+        (unkept, "Saved plans cannot be kept beside this backend's state. Set `bundles` in the settings."),
+        (vague, "The backend block does not say where the state is. Set `backend_config` in the settings."),
     ):
         if affected:
             notes.warn(some([root.name for root in affected]), text)

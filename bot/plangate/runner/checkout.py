@@ -51,6 +51,10 @@ def check_out(wanted: Checkout, workspace: Path, url: str, token: str) -> Git:
     return git
 
 
+def read_text(file: Path) -> str:
+    return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
+
+
 def remove(path: Path) -> None:
     """A file, a link or a folder, also one that was made read-only."""
     if path.is_symlink() or not path.is_dir():

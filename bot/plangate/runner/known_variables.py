@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from plangate.runner.checkout import read_text
 from plangate.terraform.conventions import VAR_FILE_ENDINGS, is_auto_loaded
 
 _BLOCK = re.compile(r'^[ \t]*variable[ \t]+"?([\w-]+)"?[ \t]*\{|^[a-z]+(?: +"[^"\n]*")* *\{', re.MULTILINE)
@@ -37,7 +38,7 @@ def secret_values(directory: Path, var_files: Iterable[str], env: Mapping[str, s
                 yield from (literal for _, literal in _literals(value))
     files = [file for file in directory.iterdir() if is_auto_loaded(file.name)]
     for file in [*files, *(directory / name for name in var_files)] if secret else ():
-        text = _text(file).lstrip().removeprefix("{")
+        text = read_text(file).lstrip().removeprefix("{")
         yield from (literal for names, literal in _literals(text) if secret.intersection(names))
 
 
@@ -85,10 +86,10 @@ def _declarations(directory: Path) -> Iterator[tuple[str, str | dict[str, object
     """Each variable's name, and its block as HCL text or as JSON."""
     for file in sorted(directory.iterdir()):
         if file.name.endswith((".tf", ".tofu")):
-            parts = _BLOCK.split(text) if "variable" in (text := _text(file)) else []
+            parts = _BLOCK.split(text) if "variable" in (text := read_text(file)) else []
             yield from ((name, body) for name, body in zip(parts[1::2], parts[2::2], strict=True) if name)
         elif file.name.endswith((".tf.json", ".tofu.json")):
-            blocks = _members(_text(file)).get("variable")
+            blocks = _members(read_text(file)).get("variable")
             for name, block in blocks.items() if isinstance(blocks, dict) else ():
                 if isinstance(block, dict):
                     yield name, block
@@ -116,7 +117,3 @@ def _members(text: str) -> dict[str, object]:
         if isinstance(document := json.loads(text), dict):
             return document
     return {}
-
-
-def _text(file: Path) -> str:
-    return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""

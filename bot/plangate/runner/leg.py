@@ -1,6 +1,5 @@
 """What the roots of one leg share."""
 
-import os
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -33,7 +32,7 @@ class Leg:
 
     @cached_property
     def tracked(self) -> frozenset[str]:
-        return frozenset(os.fsdecode(Git(self.workspace).run("ls-files", "-z").stdout).split("\0")[:-1])
+        return frozenset(Git(self.workspace).fields("ls-files", "-z"))
 
     @property
     def passing_folders(self) -> list[Path]:

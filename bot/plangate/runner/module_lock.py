@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from plangate.runner.checkout import read_text
 from plangate.terraform.conventions import REGISTRIES
 
 FILE = "tfmodules.lock.json"
@@ -67,7 +68,7 @@ def content_hash(folder: Path) -> str:
 
 def differences(root: Path) -> list[Difference]:
     """Between the lock file and the modules that the last init or get downloaded."""
-    text = _text(root)
+    text = read_text(root / FILE)
     locked = {key: _hash_in(key, entry) for key, entry in _entries(text)[1].items()}
     actual = {module.key: content_hash(folder) for module, folder in _downloads(root)}
 
@@ -84,7 +85,7 @@ def differences(root: Path) -> list[Difference]:
 
 def updated(root: Path) -> str:
     """The lock file for the downloaded modules, in the format and order of the one that is there."""
-    versioned, old = _entries(_text(root))
+    versioned, old = _entries(read_text(root / FILE))
     new: dict[str, dict[str, str]] = {}
     for module, folder in _downloads(root):
         host, _, address = module.source.partition("/")
@@ -112,11 +113,6 @@ def _description(folder: Path) -> dict[str, str]:
 
     version = field("version", "module.json") or field("version", "package.json")
     return {"version": version or "unknown", "name": field("name", "package.json") or "unknown"}
-
-
-def _text(root: Path) -> str:
-    file = root / FILE
-    return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
 
 
 def _entries(text: str) -> tuple[bool, dict[str, Any]]:

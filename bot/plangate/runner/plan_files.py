@@ -72,8 +72,7 @@ def _as_paths(strings: Collection[str], root: Path) -> Iterator[str]:
 
 def _not_as_committed(workspace: Path) -> list[str]:
     caches = ("--exclude=.terraform/", "--exclude=.terragrunt-cache/")
-    listing = Git(workspace).run("ls-files", "-z", "--others", "--modified", *caches).stdout
-    return [os.fsdecode(path) for path in listing.split(b"\0") if path]
+    return Git(workspace).fields("ls-files", "-z", "--others", "--modified", *caches)
 
 
 def _owner(file: Path, roots: Collection[Path]) -> Path | None:

@@ -42,16 +42,8 @@ _GOOGLE = """
 """
 _KUBERNETES = "persistent_volume persistent_volume_v1 persistent_volume_claim persistent_volume_claim_v1"
 
-_BUILT_IN = [
-    f"{provider}_{name}"
-    for provider, names in (
-        ("aws", _AWS),
-        ("azurerm", _AZURE),
-        ("google", _GOOGLE),
-        ("kubernetes", _KUBERNETES),
-    )
-    for name in names.split()
-]
+_BY_PROVIDER = {"aws": _AWS, "azurerm": _AZURE, "google": _GOOGLE, "kubernetes": _KUBERNETES}
+_BUILT_IN = [f"{provider}_{name}" for provider, names in _BY_PROVIDER.items() for name in names.split()]
 
 
 @lru_cache(maxsize=1024)

@@ -14,15 +14,12 @@ FATE = {Action.DELETE: "destroyed", Action.REPLACE: "replaced", Action.FORGET: "
 
 
 def attribute(path: AttributePath) -> str:
-    steps = (
-        f"[{key}]"
-        if isinstance(key, int)
-        else f".{key}"
-        if re.fullmatch(r"[\w-]+", key)
-        else f"[{quote(key)}]"
-        for key in path
-    )
-    return "".join(steps).removeprefix(".")
+    def step(key: str | int) -> str:
+        if isinstance(key, int):
+            return f"[{key}]"
+        return f".{key}" if re.fullmatch(r"[\w-]+", key) else f"[{quote(key)}]"
+
+    return "".join(map(step, path)).removeprefix(".")
 
 
 def listed(names: Sequence[str], limit: int = 3) -> Phrase:
@@ -65,16 +62,8 @@ def sentence(change: Change, why: Explanation, lead: Lead, cause: Cause | None, 
         case Kind.REMOVED_BLOCK:
             return "A ", Code("removed"), " block without ", Code("destroy = false"), " destroys ", it
         case Kind.BAD_MOVE:
-            old = Code(change.previous_address or "")
-            return (
-                "A ",
-                Code("moved"),
-                " block takes ",
-                old,
-                " to ",
-                it,
-                f", which is not declared, so it is {fate}",
-            )
+            move = Code(change.previous_address or ""), " to ", it
+            return "A ", Code("moved"), " block takes ", *move, f", which is not declared, so it is {fate}"
         case Kind.BLOCK_GONE if why.call:
             verb = " was removed" if why.removed else " is not in the configuration"
             return "The call of ", Code(why.call), verb, ", so ", it, f" is {fate}", *_already(why, compared)
@@ -155,31 +144,12 @@ CREATE_FIRST = Advice(
 
 def rename_advice(new: str, block: str | None, module: str) -> Advice:
     place: Phrase = (" in the source of ", Code(module)) if module else ()
-    which = "this " if block else "a "
-    text: Phrase = (
-        "If ",
-        Code(new),
-        " is the same object, keep it with ",
-        which,
-        Code("moved"),
-        " block",
-        *place,
-        ".",
-    )
+    remedy = "this " if block else "a ", Code("moved"), " block", *place
+    text = "If ", Code(new), " is the same object, keep it with ", *remedy, "."
     return Advice(kind="rename", text=text, snippet=block)
 
 
 def shift_advice(old: str, new: str) -> Advice:
-    return Advice(
-        kind="shifted_index",
-        text=(
-            *("The ", Code("count"), " index shifted: what was ", Code(old), " is now ", Code(new), ". "),
-            *(
-                "Use ",
-                Code("for_each"),
-                " with stable keys, and ",
-                Code("moved"),
-                " blocks to keep the objects.",
-            ),
-        ),
-    )
+    what = "The ", Code("count"), " index shifted: what was ", Code(old), " is now ", Code(new), ". "
+    fix = "Use ", Code("for_each"), " with stable keys, and ", Code("moved"), " blocks to keep the objects."
+    return Advice(kind="shifted_index", text=(*what, *fix))

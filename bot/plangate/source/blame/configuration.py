@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from plangate.source.blame import functions, reading, variables
@@ -74,7 +74,7 @@ class Configuration:
         """`given` has the variables whose values come from outside the repository."""
         self.files, self.root, self.clock, self.workspace = files, root, clock, workspace
         self.given = given
-        self._modules: dict[str, Module] = {}
+        self.module = cache(lambda directory: Module(files, directory, root.tool))
 
     @cached_property
     def top(self) -> "Instance":
@@ -108,11 +108,6 @@ class Configuration:
     @cached_property
     def var_files(self) -> Mapping[str, tuple[str, Attribute]] | None:
         return variables.var_file_attributes(self.files, self.root, self.unit)
-
-    def module(self, directory: str) -> Module:
-        if directory not in self._modules:
-            self._modules[directory] = Module(self.files, directory, self.root.tool)
-        return self._modules[directory]
 
     def descend(self, modules: Sequence[tuple[str, InstanceKey]]) -> list["Instance"]:
         """The root module and each of these under it, for as far as their source is here."""

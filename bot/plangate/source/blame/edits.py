@@ -2,7 +2,7 @@
 
 import posixpath
 from bisect import bisect_left
-from functools import cached_property
+from functools import cache, cached_property
 
 from plangate.source.blame.align import equal_pairs, rewritten_pairs
 from plangate.source.blame.files import Files
@@ -47,12 +47,7 @@ class _Diff:
 class Edits:
     def __init__(self, old: Files, new: Files) -> None:
         self._old, self._new = old, new
-        self._diffs: dict[str, _Diff] = {}
-
-    def _diff(self, path: str) -> _Diff:
-        if path not in self._diffs:
-            self._diffs[path] = _Diff(_lines(self._old.read(path), path), _lines(self._new.read(path), path))
-        return self._diffs[path]
+        self._diff = cache(lambda path: _Diff(_lines(old.read(path), path), _lines(new.read(path), path)))
 
     def touched(self, path: str) -> bool:
         return self._old.read(path) != self._new.read(path)

@@ -29,15 +29,11 @@ def locate(body: Trace, path: Path, near: Location | None = None) -> Location | 
             found = trace.where
         elif trace.label == "blocks" and not part.path and isinstance(trace.value, list):
             return next((block.where for block in trace.value if _within(near, block.where)), found)
-        elif not _is_in_place(trace):
+        elif trace.label not in ("view", "blocks", "dynamic", "object", "tuple"):
+            # The parts of a reference or of a function's result are written elsewhere.
             break
         part = trace.source(part.path)
     return found
-
-
-def _is_in_place(trace: Trace) -> bool:
-    """False for a reference or a function's result, whose parts are written elsewhere."""
-    return trace.label in ("view", "blocks", "dynamic", "object", "tuple")
 
 
 def _within(line: Location | None, span: Location | None) -> bool:

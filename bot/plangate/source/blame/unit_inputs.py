@@ -3,16 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from plangate.source.blame.trace import (
-    ABSENT,
-    Mark,
-    Part,
-    Trace,
-    Via,
-    literal,
-    made_by,
-    members,
-)
+from plangate.source.blame.trace import ABSENT, Mark, Part, Trace, Via, literal, made_by, members
 from plangate.source.blame.unit_files import UnitFiles
 
 

@@ -36,9 +36,9 @@ class Inputs:
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._snapshot = layout.snapshot
-        self._own: dict[str, Group] = {}
-        self._whole: dict[str, Group] = {}
-        self._digests: dict[Group, str] = {}
+        self._own = cache(self._own_files)
+        self._whole = cache(self._everything)
+        self._digest_of = cache(self._group_digest)
         self._spoken_for = cache(self._find_spoken_for)
         self._without_policies = cache(self._drop_policies)
         # The files that point at other files, by directory.
@@ -58,7 +58,7 @@ class Inputs:
         own, *groups = self._code(directory, place)
         groups += map(snapshot.match, place.unit.reads) if place.unit else ()
         groups.append(own - self._spoken_for(place.dir) - _by_name_only(place))
-        groups += map(self._everything, place.shared)
+        groups += map(self._whole, place.shared)
         groups += [group for project in place.projects for group in self._code(project, None)]
         groups += map(snapshot.match_or_below, included(place))
         groups += [snapshot.match(path) for path in hook_paths(place) if snapshot.file(path)]
@@ -72,13 +72,13 @@ class Inputs:
         return [*groups, Group(links), *(snapshot.match(escape(path)) for path in named_files(place))]
 
     def digest(self, groups: Iterable[Group], settings: bytes) -> str:
-        for group in (groups := set(groups) - {Group()}):
-            if group not in self._digests:
-                files = self._snapshot.files
-                lines = (f"{files[path].mode} {files[path].id} {path}\0" for path in sorted(group))
-                self._digests[group] = hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
-        parts = sorted(self._digests[group] for group in groups)
+        parts = sorted(map(self._digest_of, set(groups) - {Group()}))
         return hashlib.sha256(settings + "".join(parts).encode()).hexdigest()
+
+    def _group_digest(self, group: Group) -> str:
+        files = self._snapshot.files
+        lines = (f"{files[path].mode} {files[path].id} {path}\0" for path in sorted(group))
+        return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
 
     def _find_spoken_for(self, directory: str) -> set[str]:
         """A var file or backend file that some root of a directory names is no input of the others."""
@@ -89,7 +89,7 @@ class Inputs:
         unit = place.unit if place else None
         starts = self._layout.units.root_modules(directory, unit) if unit else [directory]
         folders = [directory, *self.modules(directory, unit)]
-        groups = [self._own.get(folder) or self._own_files(folder) for folder in folders]
+        groups = list(map(self._own, folders))
         if place and (policies := place.options.review.policies):
             groups = [self._without_policies(folder, policies) for folder in folders]
         sources = [(folder, facts) for folder in folders for facts in self._pointing.get(folder, ())]
@@ -123,15 +123,13 @@ class Inputs:
             and ("/" not in below or not self._is_nested(path, directory))
         ]
         for path in snapshot.folders.get(directory, ()):
-            files += [
-                link for source in snapshot.facts[path].calls for link in snapshot.passed(directory, source)
-            ]
-        self._own[directory] = snapshot.with_targets(files)
-        return self._own[directory]
+            for source in snapshot.facts[path].calls if snapshot.has_links else ():
+                files += snapshot.resolve(f"{directory}/{source}")[1]
+        return snapshot.with_targets(files)
 
     def _drop_policies(self, directory: str, policies: tuple[str, ...]) -> Group:
         """As inputs, they would have a broken policy judge its own repair."""
-        snapshot, own = self._snapshot, self._own[directory]
+        snapshot, own = self._snapshot, self._own(directory)
         dropped: set[str] = set()
         for top in filter(None, (snapshot.resolve(each)[0] for each in policies)):
             files = snapshot.under(top)
@@ -161,14 +159,10 @@ class Inputs:
 
     def _everything(self, path: str) -> Group:
         """A file, or a directory without its docs."""
-        if path not in self._whole:
-            real, links = self._snapshot.resolve(path)
-            below = self._snapshot.under(real) if real else []
-            files = [file for file in below if not _NO_INPUT.search(file[len(child(real or ".", "")) :])]
-            self._whole[path] = self._snapshot.with_targets(files + links) | self._snapshot.match(
-                escape(path)
-            )
-        return self._whole[path]
+        real, links = self._snapshot.resolve(path)
+        below = self._snapshot.under(real) if real else []
+        files = [file for file in below if not _NO_INPUT.search(file[len(child(real or ".", "")) :])]
+        return self._snapshot.with_targets(files + links) | self._snapshot.match(escape(path))
 
     def _var_files(self, place: Place) -> list[str]:
         beside = self._snapshot.auto_loaded.get(self._snapshot.real_directory(place.dir), ())

@@ -53,8 +53,8 @@ class Layout:
         self.settings = settings
         self._base: str | None = settings.top.values.get("base_path")
         self.nx = None if self._base else workspace
-        self._defaults: dict[str, RootSettings] = {}
-        self._environments: dict[str, Environment] = {}
+        self._defaults = cache(settings.root)
+        self.environment = cache(self._environment)
         self._excluded: tuple[str, ...] = settings.top.values.get("exclude", ())
         self._home = cache(self._find_home)
 
@@ -96,13 +96,9 @@ class Layout:
         ]
         return Units(self.snapshot, wanted)
 
-    def environment(self, name: str) -> Environment:
-        if name not in self._environments:
-            under_nx = self.nx and name != DEFAULT and not self._base_of(name)
-            self._environments[name] = self.settings.environment(
-                name, nx.environment(name) if under_nx else None
-            )
-        return self._environments[name]
+    def _environment(self, name: str) -> Environment:
+        under_nx = self.nx and name != DEFAULT and not self._base_of(name)
+        return self.settings.environment(name, nx.environment(name) if under_nx else None)
 
     def environment_names(self) -> list[str]:
         return list(
@@ -130,11 +126,7 @@ class Layout:
         )
 
     def options(self, environment: str, entry: Section | None) -> RootSettings:
-        if entry:
-            return self.settings.root(environment, entry)
-        if environment not in self._defaults:
-            self._defaults[environment] = self.settings.root(environment)
-        return self._defaults[environment]
+        return self.settings.root(environment, entry) if entry else self._defaults(environment)
 
     def problems(self) -> Iterator[Problem]:
         """What is wrong with the settings in the light of the files."""

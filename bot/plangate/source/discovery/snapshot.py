@@ -60,6 +60,7 @@ class Snapshot:
         self.files = tree.files
         self._index = index or _index(tree)
         self.paths, self.folders, self.links, self._submodules, self.terragrunt = self._index
+        self.has_links = bool(self.links or self._submodules)
         self._calls: dict[str, list[str]] = {}
         self._matches: dict[str, frozenset[str]] = {}
 
@@ -116,7 +117,7 @@ class Snapshot:
 
     def resolve(self, path: str) -> tuple[str | None, list[str]]:
         """Where a path leads, None for out of the repository, and the links and submodules on the way."""
-        if not self.links and not self._submodules:
+        if not self.has_links:
             return inside(path), []
         # What lies in a submodule is unknown, so it counts as a link out of the repository.
         resolved = follow_links(path, lambda step: "/" if step in self._submodules else self.links.get(step))
@@ -124,9 +125,6 @@ class Snapshot:
 
     def real_directory(self, directory: str) -> str:
         return self.resolve(directory)[0] or directory
-
-    def passed(self, directory: str, path: str) -> list[str]:
-        return self.resolve(f"{directory}/{path}")[1] if self.links or self._submodules else []
 
     def file(self, path: str) -> str | None:
         """The file that a path leads to."""
@@ -191,17 +189,10 @@ class Snapshot:
         return reachable({directory}, self.calls, self._possible_calls) - {directory}
 
     def _possible_calls(self, directory: str) -> Iterator[str]:
-        for source in self._guesses.get(directory, ()):
-            if pattern := join(patterns.escape(directory), source):
-                yield from (name for name in self.folders if patterns.matches(pattern, name))
-
-    @cached_property
-    def _guesses(self) -> Mapping[str, list[str]]:
-        guesses: dict[str, list[str]] = {}
-        for path, facts in self.facts.items():
-            if facts.possible_calls:
-                guesses.setdefault(parent(path), []).extend(facts.possible_calls)
-        return guesses
+        for path in self.folders.get(directory, ()):
+            for source in self.facts[path].possible_calls:
+                if pattern := join(patterns.escape(directory), source):
+                    yield from (name for name in self.folders if patterns.matches(pattern, name))
 
     @cached_property
     def with_backend(self) -> set[str]:

@@ -94,19 +94,14 @@ class Survey:
         for directory, facts in layout.units.facts.items():
             if not layout.siblings(directory):
                 continue
+            file = files[directory]
             if layout.units.is_stack(directory):
-                yield files[directory], _STACK
+                yield file, _STACK
             elif facts.unreadable:
-                yield (
-                    files[directory],
-                    "It or a file that it names cannot be read, so its inputs are a guess.",
-                )
+                yield file, "It or a file that it names cannot be read, so its inputs are a guess."
             for other in layout.units.dependencies(facts):
                 if not layout.siblings(other):
-                    yield (
-                        files[directory],
-                        f"It depends on {other}, which is no root, so is not applied first.",
-                    )
+                    yield file, f"It depends on {other}, which is no root, so is not applied first."
         for (name, _), cycle in self._order.cyclic.items() if layout.units.facts else ():
             text = f"These wait for each other, so this dependency gives no order: {' -> '.join(cycle)}."
             yield files[self.snapshot.resolve(layout.places[name].dir)[0] or ""], text
@@ -139,16 +134,8 @@ class Survey:
         if version_file:
             groups.append(self.snapshot.match(escape(version_file)))
         backend = backend_of(self.snapshot, directory, tool, place.unit)
-        deciding = (
-            tool,
-            version,
-            run.workspace,
-            run.var_files,
-            run.backend_config,
-            run.env_vars,
-            run.before_init,
-            *filter(None, [terragrunt]),
-        )
+        settings = run.workspace, run.var_files, run.backend_config, run.env_vars, run.before_init
+        deciding = tool, version, *settings, *filter(None, [terragrunt])
         root = Root(
             name=place.name,
             dir=place.dir,

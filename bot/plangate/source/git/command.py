@@ -71,6 +71,10 @@ class Git:
     def text(self, *args: str) -> str:
         return self.run(*args).stdout.decode().strip()
 
+    def fields(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self.run(*args).stdout).split("\0")[:-1]
+
     def merge(self, base: str, head: str) -> str | list[str]:
         """The tree of the merge result, or the paths that conflict."""
         done = self.run(
@@ -86,7 +90,12 @@ class Git:
     def _started(
         self, args: tuple[str, ...], stdin: bytes, errors: IO[bytes] | int
     ) -> Iterator[subprocess.Popen[bytes]]:
-        command, env = self._command(args)
+        command = ["git", "-C", str(self.directory), *args]
+        env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        inherited = int(env.get("GIT_CONFIG_COUNT") or 0)
+        for index, (key, value) in enumerate(self.config.items(), inherited):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
         try:
             # A file, so that nobody has to feed it while it runs.
             with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("r+b") as source:
@@ -102,14 +111,6 @@ class Git:
                 yield process
             finally:
                 process.kill()
-
-    def _command(self, args: tuple[str, ...]) -> tuple[list[str], dict[str, str]]:
-        env = {**os.environ, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-        inherited = int(env.get("GIT_CONFIG_COUNT") or 0)
-        for index, (key, value) in enumerate(self.config.items(), inherited):
-            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
-        return ["git", "-C", str(self.directory), *args], env
 
 
 def _wait(process: subprocess.Popen[bytes], name: str) -> tuple[bytes, bytes]:

@@ -159,9 +159,8 @@ class DirectoryTree:
 def _listing(directory: Path, prefix: str = "") -> Iterator[str]:
     """git is asked only at the top of a checkout: a folder inside one may itself be ignored."""
     if (directory / ".git").exists():
-        listed = Git(directory).run("ls-files", "-z", "--cached", "--others", "--exclude-standard").stdout
-        names = {name.rstrip("/") for name in os.fsdecode(listed).split("\0")[:-1]}
-        names = {name for name in names if "/.terraform/" not in f"/{name}"}
+        listed = Git(directory).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        names = {name.rstrip("/") for name in listed if "/.terraform/" not in f"/{name.rstrip('/')}"}
     else:
         names = {child.name for child in directory.iterdir()} - {".terraform"}
     for name in names:

@@ -42,9 +42,9 @@ class WorkingTree(GitTree):
     @cached_property
     def files(self) -> Mapping[str, Entry]:
         with ThreadPoolExecutor() as pool:
-            others = pool.submit(self._fields, "ls-files", "-z", "--others", "--exclude-standard")
+            others = pool.submit(self.git.fields, "ls-files", "-z", "--others", "--exclude-standard")
             diff = pool.submit(
-                self._fields, "diff-index", "-z", "--ignore-submodules=dirty", self.revision, "--"
+                self.git.fields, "diff-index", "-z", "--ignore-submodules=dirty", self.revision, "--"
             )
             files = dict(self._similar.files)
         unhashed = [name for name in others.result() if "/.terraform/" not in f"/{name}"]
@@ -62,9 +62,6 @@ class WorkingTree(GitTree):
         wanted = self.files.keys() & set(paths)
         on_disk = DirectoryTree(self.git.directory).read(wanted & self._on_disk)
         return {**super().read(wanted - self._on_disk), **on_disk}
-
-    def _fields(self, *command: str) -> list[str]:
-        return os.fsdecode(self.git.run(*command).stdout).split("\0")[:-1]
 
     def _hashed(self, names: list[str]) -> dict[str, Entry]:
         entries, modes = {}, {}

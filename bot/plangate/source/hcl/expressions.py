@@ -11,6 +11,15 @@ class Expression(Struct, frozen=True):
 
     @property
     def children(self) -> tuple["Expression", ...]:
+        match self:
+            case (
+                Template(parts=nodes) | Call(arguments=nodes) | Operation(operands=nodes) | Tuple(items=nodes)
+            ):
+                return nodes
+            case Object():
+                return tuple(part for item in self.items for part in item)
+            case For():
+                return tuple(filter(None, (self.collection, self.key, self.value, self.condition)))
         return ()
 
 
@@ -37,20 +46,12 @@ class Template(Expression, frozen=True):
 
     parts: tuple[Expression, ...]
 
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.parts
-
 
 class Call(Expression, frozen=True):
     name: str
     arguments: tuple[Expression, ...]
     # The last argument is followed by `...`.
     expands: bool = False
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.arguments
 
 
 class Operation(Expression, frozen=True):
@@ -59,26 +60,14 @@ class Operation(Expression, frozen=True):
     operator: str
     operands: tuple[Expression, ...]
 
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.operands
-
 
 class Tuple(Expression, frozen=True):
     items: tuple[Expression, ...]
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return self.items
 
 
 class Object(Expression, frozen=True):
     # Keys and values. A bare key is a Literal.
     items: tuple[tuple[Expression, Expression], ...]
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        return tuple(part for item in self.items for part in item)
 
 
 class For(Expression, frozen=True):
@@ -91,8 +80,3 @@ class For(Expression, frozen=True):
     key: Expression | None = None
     condition: Expression | None = None
     grouped: bool = False
-
-    @property
-    def children(self) -> tuple[Expression, ...]:
-        parts = (self.collection, self.key, self.value, self.condition)
-        return tuple(part for part in parts if part is not None)

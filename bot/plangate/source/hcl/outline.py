@@ -12,10 +12,7 @@ from cachetools import LRUCache
 
 from plangate.source.hcl import json_syntax, native, scanner
 from plangate.source.hcl.body import Body
-from plangate.source.hcl.expressions import (
-    Expression,
-    Unreadable,
-)
+from plangate.source.hcl.expressions import Expression, Unreadable
 from plangate.source.hcl.parser import Source
 from plangate.terraform.conventions import CONFIGURATION_ENDINGS, OPENTOFU_ENDINGS, TERRAFORM_ENDINGS
 from plangate.terraform.report import Tool
