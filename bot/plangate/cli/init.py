@@ -115,7 +115,7 @@ def _has_lines(file: Path, text: str) -> bool:
 
 
 def _write(top: Path, files: dict[str, str]) -> None:
-    """All are written before any is moved into place, and a link is replaced, not followed."""
+    """Writes all drafts before moving any into place. A link is replaced, not followed."""
     drafts = {top / f"{path}.new": top / path for path in files}
     try:
         for (draft, file), text in zip(drafts.items(), files.values(), strict=True):

@@ -36,7 +36,7 @@ def main() -> None:
 
 
 def _run_job() -> None:
-    """Without building the other commands, or taking a large plan's objects apart at the end."""
+    """Saves time by skipping the other commands, and the freeing of a large plan's objects at exit."""
     gc.set_threshold(100_000)
     alone = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     alone.command()(job.job)

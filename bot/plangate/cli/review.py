@@ -15,7 +15,7 @@ _EXIT_STATUS = {"no_changes": 0, "failed": 1, "changes": 2}
 
 
 class Command(TyperCommand):
-    """A usage error would exit with 2, which here means that the plan has changes."""
+    """Makes a usage error exit with 1, because the usual 2 means here that the plan has changes."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         try:

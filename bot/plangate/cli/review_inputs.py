@@ -47,7 +47,7 @@ class InputError(Exception):
 class Source(NamedTuple):
     top: Path
     tree: Tree
-    # Its tool is a guess until the plan is read.
+    # The root's tool is only a guess until the plan is read.
     root: Root
 
 
@@ -57,7 +57,7 @@ def find_source(repo: Path | None, name: str | None, var_files: list[str]) -> So
     directory = _inside(top, top / name if name is not None else top if repo else here)
     tree = DirectoryTree(top)
     settings = read_settings(tree)
-    # Without settings, discovery has nothing to add.
+    # Without a settings file, discovery would add nothing to what the arguments say.
     layout = None if settings == Settings() else Layout.of(Snapshot(tree), settings)
     places = list(layout.places.values()) if layout else []
     named = [place for place in places if place.name == name]
@@ -86,7 +86,7 @@ def find_source(repo: Path | None, name: str | None, var_files: list[str]) -> So
 
 
 def hints(source: Source, planned: Root, base: Tree | None, review: RootReview) -> Iterator[str]:
-    """The arguments that would have given more."""
+    """Suggests arguments that would have made the review more complete."""
     folder = source.top / source.root.dir
     names = sorted(file.name for file in folder.iterdir())
     taken = () if source.root.run.var_files else planned.run.var_files
@@ -111,7 +111,7 @@ def _has_configuration(paths: list[str]) -> bool:
 
 
 def _unread_var_files(source: Source) -> list[str]:
-    """Those in and under the root that only `-var-file` loads, unless some were named."""
+    """The var files under the root that load only with `-var-file`. Empty if the user named some."""
     root = source.root
     paths = () if root.run.var_files else source.tree.files
     named = (
@@ -138,7 +138,7 @@ def _one_of(places: list[Place], var_files: tuple[str, ...]) -> Place | None:
 
 
 def _var_file(top: Path, directory: str, name: str) -> str:
-    """Relative to the root, as the tool takes it."""
+    """Finds the file, and gives its path relative to the root, as the tool takes it."""
     for start in (top / directory, Path.cwd(), top):
         if (start / name).is_file():
             return Path(

@@ -133,9 +133,9 @@ def _cause_label(finding: Finding) -> str:
 class _Excerpts:
     def __init__(self, tree: Tree, masker: Masker, review: RootReview) -> None:
         self._masker, findings = masker, review.findings
-        # A part of a secret, or one written with escapes, is no copy that the masker could find.
+        # The masker cannot find a partial or escaped secret, so these findings' lines show no values.
         secret = [finding for finding in findings if _forced_by_secret(finding.change)]
-        # A trigger does not say which value fired it.
+        # The plan does not say which value fired a trigger, so it may have been the secret.
         if any(_rewrites_secret(change) for change in review.report.changes):
             secret += [finding for finding in findings if finding.change.reason == "replace_by_triggers"]
         self._secret = {place for finding in secret for place in _places(finding)}
@@ -155,7 +155,7 @@ class _Excerpts:
 
     def _line(self, place: Location) -> str:
         if place.path not in self._lines:
-            # The whole file, since only that tells whether a line is inside a key or a secret's heredoc.
+            # The whole file is masked, because one line cannot show that it is inside a key or heredoc.
             text = self._masker.text(decode(self._files.get(place.path, b"")))
             self._lines[place.path] = text.split("\n")
         lines = self._lines[place.path]
@@ -182,7 +182,7 @@ def _rewrites_secret(change: Change) -> bool:
 
 
 def _ends_in_heredoc(lines: Sequence[str]) -> bool:
-    """In there, what looks like the name in an assignment is a part of the value."""
+    """Inside a heredoc, text that looks like `name =` is part of the value and must be hidden too."""
     marker = None
     for line in lines:
         if marker is None:

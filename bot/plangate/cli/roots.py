@@ -67,7 +67,7 @@ def _find(top: Path, ref: str | None) -> list["Reached"]:
     base = None if ref is None else merge_base(git, ref)
     tree = WorkingTree(git, base) if (top / ".git").exists() else DirectoryTree(top)
     with ThreadPoolExecutor() as pool:
-        # git lists the files while Python loads the rest.
+        # git lists the files while Python imports the remaining modules.
         listing = pool.submit(getattr, tree, "files")
         from plangate.config.errors import SettingsError
         from plangate.source.discovery import cache

@@ -10,7 +10,7 @@ from plangate.config.errors import MAX_PROBLEMS, Problem, quote
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
-# With every alias written out.
+# This limit counts the file with every alias written out.
 MAX_EXPANDED_CHARACTERS = 4_000_000
 
 _SHORTEN = "Say what many items share once, as a default, and use patterns in place of lists."
@@ -112,7 +112,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, data: bytes) -> Invalid:
         mark = error.context_mark or mark
     index = min(mark.line if mark else 0, len(lines) - 1)
     message = f"This is not valid YAML: {', '.join(filter(None, [error.context, error.problem]))}."
-    # Pasted from a web page, it ends no key, and the error shows only on a later line.
+    # A no-break space pasted from a web page ends no key, so YAML fails only on a later line.
     if pasted := [at for at, line in enumerate(lines[: index + 1]) if "\xa0" in line.partition("#")[0]]:
         return Invalid(pasted[0] + 1, f"{message} Replace this line's no-break spaces with plain ones.")
     if "\t" in lines[index]:

@@ -9,7 +9,7 @@ MAX_PROBLEMS = 50
 
 class Problem(NamedTuple):
     line: int
-    # Plain text, which may quote the file.
+    # This is plain text, which may quote the file.
     message: str
 
 
@@ -25,7 +25,7 @@ class SettingsError(Exception):
 
 
 def quote(text: str) -> str:
-    """Text from the file, short and on one line."""
+    """Quotes text from the file, shortened and on one line."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:80])
     return f'"{shown}..."' if len(text) > 80 else f'"{shown}"'
 

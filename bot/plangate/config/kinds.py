@@ -51,7 +51,7 @@ def _text(node: Node, key: str, wanted: str) -> str:
 @dataclass(frozen=True)
 class Text:
     wanted: str
-    # In the syntax that Python and JSON Schema share.
+    # The pattern must be valid both in Python and in JSON Schema.
     pattern: str
     clean: Callable[[str], Any] = str
 
@@ -67,7 +67,7 @@ class Text:
 
 @dataclass(frozen=True)
 class Path:
-    """Relative to the repository, or with `from_root` to a root, which decides how far up it may lead."""
+    """A path inside the repository. With `from_root` it starts at a root, so `..` is checked later."""
 
     from_root: bool = False
     _TEXT = Text(
@@ -106,7 +106,7 @@ class Choice:
     def read(self, node: Node, key: str, problems: list[Problem]) -> str:
         wanted = f"{', '.join(self.words[:-1])} or {self.words[-1]}"
         text = _text(node, key, wanted).strip().lower()
-        # What a program that loads and saves YAML 1.1 makes of `off`.
+        # A program that loads and saves YAML 1.1 turns `off` into `false`.
         word = "off" if text == "false" else text
         if word not in self.words:
             raise Invalid(
@@ -147,7 +147,7 @@ class Number:
 
 @dataclass(frozen=True)
 class ListOf:
-    """One item may stand without the brackets."""
+    """A list. A single item may be written without the brackets."""
 
     item: Kind
     may_be_empty: bool = True
@@ -242,11 +242,11 @@ class Key:
 
 @dataclass(frozen=True)
 class Keys:
-    """A mapping with known keys. One without a value counts as absent."""
+    """A mapping with known keys. A key without a value counts as absent."""
 
     keys: Mapping[str, Key]
     required: tuple[str, ...] = ()
-    # Keys that are valid in another place, and that place.
+    # For each key that belongs in another section, this says where.
     elsewhere: Mapping[str, str] = field(default_factory=dict)
 
     def read(self, node: Node, key: str, problems: list[Problem]) -> Section:

@@ -14,9 +14,9 @@ from plangate.config.rules import Schedule
 
 
 def next_time(schedule: Schedule, moment: float) -> float:
-    """The first scheduled time that is later."""
+    """The first scheduled time after `moment`."""
     times = CronSim(schedule.cron, datetime.fromtimestamp(moment, ZoneInfo(schedule.timezone)))
-    # In the hour that a clock repeats, the library can give a time from the first round.
+    # When clocks go back and an hour repeats, cronsim can give a time that has already passed.
     return next(time.timestamp() for time in times if time.timestamp() > moment)
 
 
@@ -49,7 +49,7 @@ class _Timezone(Text):
 
 @cache
 def _timezones() -> dict[str, str]:
-    # `localtime` is the machine's own, which replicas need not share.
+    # `localtime` is refused, because it can differ from one replica's machine to the next.
     return {name.lower(): name for name in available_timezones() - {"localtime"}}
 
 

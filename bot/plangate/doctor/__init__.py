@@ -1,1 +1,1 @@
-"""Whether a repository is set up for plangate, seen with a person's own token, and what would mend it."""
+"""Checks with a person's own token that a repository is set up for plangate, and fixes what it can."""

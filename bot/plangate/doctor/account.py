@@ -1,4 +1,4 @@
-"""GitHub, as the person who runs the command."""
+"""A GitHub client that acts as the person who runs the command."""
 
 import re
 import subprocess
@@ -12,7 +12,7 @@ from plangate.github.client import App, Client, GitHubError, Host, Response
 
 
 def find_host(address: str) -> Host:
-    """From an address, or from a bare host name as in `GH_HOST`."""
+    """Takes an address, or a bare host name as in `GH_HOST`."""
     address = address.strip()
     try:
         url = URL(address if "://" in address else f"https://{address}")
@@ -46,7 +46,7 @@ def find_token(host: Host, env: Mapping[str, str]) -> str:
 
 
 class _Holder(App):
-    """Lends the App's retries and rate limits to a token that is ready-made."""
+    """Stands in for the App, so that a person's token gets the client's retries and rate limits."""
 
     def __init__(self, session: aiohttp.ClientSession, host: Host, token: str) -> None:
         super().__init__(session, host, 0, "")

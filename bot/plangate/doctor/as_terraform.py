@@ -16,7 +16,7 @@ from plangate.review.checks.check import GATE
 
 
 class _Raw(str):
-    """An expression, where a plain `str` is text."""
+    """HCL that is written as it is, whereas a plain `str` is quoted."""
 
 
 def render(facts: Facts, changes: Sequence[Change], people: People, host: Host, ruleset: str) -> str:
@@ -83,7 +83,7 @@ def _environment(
 
 
 def _rules(rules: Rules) -> dict[str, object]:
-    """All of them, since the provider resets what a resource leaves out."""
+    """Lists every rule, because the provider resets those that a resource leaves out."""
     body: dict[str, object] = {}
     if rules.wait_timer:
         body["wait_timer"] = rules.wait_timer
@@ -130,7 +130,7 @@ def _label(text: str, taken: set[str]) -> str:
 
 
 def _block(header: str, body: Mapping[str, object]) -> str:
-    """Laid out as `fmt` would. A mapping in the body is a nested block."""
+    """Lays a block out as `fmt` would. A mapping in the body becomes a nested block."""
     plain = {key: value for key, value in body.items() if not isinstance(value, dict)}
     sections = [_attributes(plain)] if plain else []
     sections += [_block(key, value) for key, value in body.items() if isinstance(value, dict)]

@@ -1,4 +1,4 @@
-"""One run of the doctor, from the first question to the last line printed."""
+"""Runs `plangate doctor`: gathers facts, prints the findings and makes the fixes."""
 
 import sys
 import tempfile
@@ -36,7 +36,7 @@ class Request:
 
 
 async def run(request: Request, host: Host, token: str) -> bool:
-    """Whether nothing fails in the end."""
+    """Returns True if no check fails at the end."""
     console = Console(stderr=request.terraform, highlight=False, markup=False, emoji=False)
     timeout = aiohttp.ClientTimeout(60)
     async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
@@ -79,7 +79,7 @@ async def _fix(
     failed = 0
     for number, change in enumerate(changes, 1):
         try:
-            # An environment made just now can be the first thing to show that the App is not installed.
+            # Look again: an environment created just now can reveal that the App is not installed.
             if isinstance(change, RequireGate) and number > 1 and (await look()).app is None:
                 raise DoctorError("The App does not work here yet, so the gate would stop every merge.")
             await make(api, change, people)

@@ -1,4 +1,4 @@
-"""The workflow and the environments of a commit."""
+"""Reads the workflow and the environments from the default branch."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -32,7 +32,7 @@ def read_contents(tree: Tree) -> Contents:
 
 def read_workflow(data: bytes) -> Workflow:
     try:
-        # This loader leaves `on` a word.
+        # BaseLoader keeps the key `on` as text, where other loaders make it True.
         document = yaml.load(data, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -69,7 +69,7 @@ def _calls(document: object) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
 
 
 def address(text: str) -> str | None:
-    """None for an expression, for the template's example and for what is no address."""
+    """The bot's address, or None for an expression, the template's example or an invalid address."""
     try:
         url = URL(text.strip())
     except ValueError:

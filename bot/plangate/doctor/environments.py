@@ -1,4 +1,4 @@
-"""From facts to findings, for the GitHub environments."""
+"""Checks the GitHub environments."""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -72,7 +72,7 @@ def _only_default_branch(name: str, rules: Rules, branch: str) -> Iterator[Findi
 
 
 def _lacking(facts: Facts, text: str) -> tuple[Result, str]:
-    """What only GitHub Enterprise has is not held against a repository that may be on a lower plan."""
+    """A missing Enterprise feature is no failure where the repository may be on a lower GitHub plan."""
     if facts.tier is Tier.PAID:
         return Result.UNKNOWN, f"{text}, which its GitHub plan may not allow."
     return Result.FAIL, f"{text}."

@@ -1,4 +1,4 @@
-"""Gathering the facts. Nothing is changed."""
+"""Gathers the facts about a repository, and changes nothing."""
 
 import asyncio
 from collections import defaultdict
@@ -92,7 +92,7 @@ async def _reach(session: aiohttp.ClientSession, url: str) -> Bot | Unreachable:
 
 
 async def _targets(api: RepositoryApi, contents: Contents) -> tuple[Target, ...]:
-    """Environments can share a GitHub environment, whose name ignores case."""
+    """Several environments can share one GitHub environment, and GitHub ignores case in its name."""
     users: dict[str, list[Environment]] = defaultdict(list)
     names: dict[str, tuple[str, bool]] = {}
     for each in contents.environments.values():
@@ -122,7 +122,7 @@ async def _tier(api: RepositoryApi, rulesets: object, targets: Sequence[Target])
 async def _presence(
     api: RepositoryApi, bot: Bot, tip: str, targets: Sequence[Target], tier: Tier
 ) -> Presence:
-    """Only the App itself may ask GitHub outright, so this goes by what a person can see, surest first."""
+    """Only the App may ask whether it is installed, so this tries what a person can see, surest first."""
     if api.repository.in_organisation:
         installation = await told(api.installation(bot.id))
         if installation is None:
@@ -132,7 +132,7 @@ async def _presence(
                 return Presence.SUSPENDED
             if installation["repository_selection"] == "all":
                 return Presence.INSTALLED
-    # An App that an environment asks already may be left off its list.
+    # GitHub may leave an App off the list of available rules once the environment has it enabled.
     not_asking = (
         each.name
         for each in targets

@@ -10,7 +10,7 @@ class Result(StrEnum):
     PASS = "pass"
     FAIL = "FAIL"
     UNKNOWN = "cannot tell"
-    # Something to know, which needs no fix.
+    # A note is worth knowing, but needs no fix.
     NOTE = "note"
 
 
@@ -18,6 +18,6 @@ class Result(StrEnum):
 class Finding:
     result: Result
     text: str
-    # What a person has to do, where no change does it.
+    # This tells a person what to do where `--fix` has no `change` for it.
     fix: str = ""
     change: Change | None = None

@@ -22,7 +22,7 @@ class Create:
 class Admit:
     environment: str
     branch: str
-    # Whether this turns the environment to a list of branches, or only adds to its list.
+    # True restricts the environment to this branch, and False adds the branch to its list.
     alone: bool
 
     def __str__(self) -> str:
@@ -71,7 +71,7 @@ def after(rules: Rules, change: Change, people: People) -> Rules:
     """An environment's rules with the change made."""
     if isinstance(change, Admit) and Pattern(change.branch) not in rules.patterns:
         return replace(rules, branches="listed", patterns=(*rules.patterns, Pattern(change.branch)))
-    # Any one reviewer can approve, so adding to those who are there would be a weakening.
+    # Any one reviewer can approve, so adding more to existing ones would weaken the rule.
     if isinstance(change, Review) and not rules.reviewers:
         return replace(rules, reviewers=tuple(dict.fromkeys(people[name] for name in change.names)))
     return rules
@@ -87,7 +87,7 @@ async def make(api: RepositoryApi, change: Change, people: People) -> None:
 
 
 async def _edit(api: RepositoryApi, change: Create | Admit | Review, people: People) -> None:
-    # Read again: GitHub replaces all rules at once, and they may have changed while the question was open.
+    # GitHub replaces all rules at once, and they may have changed during the prompt, so read them again.
     name = change.environment
     before = await api.rules(name)
     wanted = after(before or Rules(), change, people)

@@ -15,7 +15,7 @@ class DoctorError(Exception):
 
 @dataclass(frozen=True)
 class Unknown:
-    """GitHub did not tell, which is not the same as there being nothing."""
+    """GitHub refused to answer, which does not mean that the thing is absent."""
 
     why: str
 
@@ -24,10 +24,10 @@ class Tier(Enum):
     """What the owner's GitHub plan allows in this repository."""
 
     FREE = auto()
-    # GitHub Pro or Team.
+    # This covers GitHub Pro too.
     TEAM = auto()
     FULL = auto()
-    # More than Free. Only the account's owners may see how much.
+    # The plan is above Free, but only the account's owners may see which it is.
     PAID = auto()
 
 
@@ -45,7 +45,7 @@ class Unreachable:
 
 class Presence(Enum):
     INSTALLED = auto()
-    # It has a check suite on the default branch's tip.
+    # The App has a check suite on the default branch's tip.
     SEEN = auto()
     SUSPENDED = auto()
     ABSENT = auto()
@@ -74,7 +74,7 @@ class Pattern:
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """Those of a GitHub environment."""
+    """The protection rules of a GitHub environment."""
 
     reviewers: tuple[Reviewer, ...] = ()
     prevent_self_review: bool = False
@@ -98,9 +98,9 @@ class Target:
     name: str
     applies: bool
     users: tuple[Environment, ...]
-    # None when it does not exist.
+    # This is None if the environment does not exist.
     rules: Rules | Unknown | None
-    # The ids of the Apps that it asks.
+    # These are the ids of the Apps that it has as protection rules.
     asks: frozenset[int] | Unknown = frozenset()
 
 
@@ -119,7 +119,7 @@ class Repository:
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
-    """The default branch's."""
+    """What the default branch holds."""
 
     workflow: Workflow | None
     error: SettingsError | None = None
@@ -134,7 +134,7 @@ class Facts:
     contents: Contents
     workflow_state: str | Unknown
     url: str | None
-    # None without an address.
+    # This is None if the bot's address is unknown.
     bot: Bot | Unreachable | None
     presence: Presence
     install_url: str

@@ -1,4 +1,4 @@
-"""From facts to findings, for the repository as a whole."""
+"""Checks the repository as a whole."""
 
 from collections.abc import Iterator, Sequence
 
@@ -33,7 +33,7 @@ def diagnose(facts: Facts, reviewers: Sequence[str]) -> list[Finding]:
         _app(facts),
         *_settings(facts),
         *check_environments(facts, reviewers),
-        # Last, so that the gate is required only once its jobs have somewhere to run.
+        # The gate comes last, so that --fix requires it only once its jobs have somewhere to run.
         _gate(facts),
     ]
 
@@ -125,6 +125,6 @@ def _gate(facts: Facts) -> Finding:
         text = f"{check} is required from any source, so anyone who can write can pass it."
     workflow = facts.contents.workflow
     if facts.app is None or workflow is None or workflow.faults:
-        # A required check that nobody can pass would stop every merge, the repair's too.
+        # A required check that nobody can pass would block every merge, including the one that repairs it.
         return Finding(Result.FAIL, text, "Get the workflow, the bot and the App working, then use --fix.")
     return Finding(Result.FAIL, text, change=RequireGate(branch, facts.app))

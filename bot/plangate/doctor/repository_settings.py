@@ -1,4 +1,4 @@
-"""One repository's settings on GitHub."""
+"""Reads and changes one repository's settings on GitHub."""
 
 from collections.abc import Awaitable
 from itertools import count
@@ -14,7 +14,7 @@ _T = TypeVar("_T")
 
 
 async def told(question: Awaitable[_T]) -> _T | Unknown:
-    """A refusal leaves one check open. An outage ends the run, which could otherwise pass by default."""
+    """Turns a refusal into `Unknown`. An outage is raised, or the run could pass without checking."""
     try:
         return await question
     except GitHubError as error:
@@ -65,7 +65,7 @@ class RepositoryApi:
         )
 
     async def billing_plan(self) -> str:
-        """Empty unless the token is that of one of the account's owners."""
+        """The plan's name, which is empty unless the token belongs to an owner of the account."""
         owner = self.repository.owner
         found = await self.account.getitem(f"/orgs/{owner}" if self.repository.in_organisation else "/user")
         return str(found.get("plan", {}).get("name", "")) if found["login"] == owner else ""
@@ -108,7 +108,7 @@ class RepositoryApi:
         return frozenset(rule["app"]["id"] for rule in rules if rule["enabled"])
 
     async def apps_on_offer(self, environment: str) -> frozenset[int]:
-        """The Apps of this repository that the environment could ask. Only an admin may see them."""
+        """The Apps that the environment could use as protection rules. Only an admin may see them."""
         url = f"{self._environment(environment)}/deployment_protection_rules/apps"
         found = await self._list(url, "available_custom_deployment_protection_rule_integrations")
         return frozenset(app["id"] for app in found)
@@ -126,7 +126,7 @@ class RepositoryApi:
         return self._reviewer("User", access["user"])
 
     async def set_rules(self, environment: str, rules: Rules) -> None:
-        """Replaces all but the patterns. GitHub's lower plans refuse some keys even with their default."""
+        """Sets all but the patterns. Defaults are left out, because lower GitHub plans refuse their keys."""
         optional = {
             "reviewers": [{"type": each.type, "id": each.id} for each in rules.reviewers],
             "prevent_self_review": rules.prevent_self_review,

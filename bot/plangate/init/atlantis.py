@@ -36,7 +36,7 @@ _PROJECT = (
     ),
 )
 _LOCKS = "Roots are always locked, from their first apply."
-# For each key without a counterpart: the value that asks for what plangate does anyway, and what that is.
+# Each key that plangate lacks has the value that matches its behaviour, and a note for other values.
 _INSTEAD = {
     "parallel_plan": ("true", "Roots are always planned in parallel."),
     "parallel_apply": ("false", "An environment's roots are applied one at a time."),
@@ -53,14 +53,14 @@ _INSTEAD = {
 
 class _Project(NamedTuple):
     root: Keys
-    # Absent for one that autodiscovery finds.
+    # This is absent for a project that autodiscovery finds.
     source: Value
 
 
 def convert(
     snapshot: Snapshot, server: Server, branches: tuple[str, ...], organization: str | None, notes: Notes
 ) -> Draft:
-    """`branches` are the names that the default branch may have. Atlantis needs no file."""
+    """`branches` are the names that the default branch may have. atlantis.yaml may be absent."""
     path = next((path for path in FILES if path in snapshot.files), None)
     file = load(snapshot, path) if path else Value(FILES[0], 1, "", None)
     if path and not file:
@@ -102,7 +102,7 @@ def convert(
             notes.skip(file.path, text)
         atlantis_steps.convert(snapshot, workflow, root, notes, is_unit=root["dir"] in units.facts)
         if root["dir"] in units.facts and "version" in root:
-            # Terragrunt's default is OpenTofu, and that of Atlantis is not.
+            # Terragrunt defaults to OpenTofu, whereas Atlantis defaults to Terraform.
             root.setdefault("tool", "terraform")
     for name, workflow in file["workflows"].fields.items():
         if not any(item["workflow"].text == name for item in listed):
@@ -142,7 +142,7 @@ def _roots(
     _report_requirements(project["apply_requirements"], notes)
     version = project["terraform_version"].text.removeprefix("v")
     if re.fullmatch(r"[0-9]+\.[0-9]+", version):
-        # To plangate it would be the newest of that series.
+        # plangate would read `1.10` as the newest 1.10.x, and Atlantis reads it as 1.10.0.
         version += ".0"
     given = {
         "name": project["name"].text,
@@ -167,7 +167,7 @@ def _report_requirements(requirements: Value, notes: Notes) -> None:
 
 
 def _report_locals(snapshot: Snapshot, notes: Notes) -> None:
-    """Those from which terragrunt-atlantis-config writes the projects, where it runs on the server."""
+    """Reports locals for terragrunt-atlantis-config, which may write the projects on the server."""
     contents = snapshot.tree.read(path for path in snapshot.paths if path.endswith(".hcl"))
     pattern = re.compile(rb"\b(?:extra_atlantis_dependencies|atlantis_(?:skip|workflow|terraform_version))\b")
     if paths := sorted(path for path, data in contents.items() if pattern.search(data)):
@@ -188,7 +188,7 @@ def _matches(glob: str, directory: str) -> bool:
 
 def _report_unconverted(section: Value, converted: tuple[str, ...], notes: Notes) -> None:
     for key, value in section.fields.items():
-        # A key that only holds an anchor for others to use.
+        # Keys that start with `x-`, `.` or `_` only hold YAML anchors.
         if key in converted or not value.items or key.startswith(("x-", ".", "_")):
             continue
         # Passing over a misspelt key could give other roots than were meant.
@@ -217,7 +217,7 @@ def _add_inputs(snapshot: Snapshot, projects: list[_Project], notes: Notes) -> N
         include: list[str] = []
         exclude: dict[str, frozenset[str]] = {}
         for item in source["autoplan"]["when_modified"].items:
-            # From the top, since plangate would try `**/*.tf` from there too.
+            # The pattern is made to start at the top, because plangate tries each one from there too.
             pattern = join(escape(root["dir"]), item.text.removeprefix("!").lstrip("/"))
             if pattern is None:
                 notes.skip(item.where, f"{quote(item.text)} leads out of the repository.")
@@ -246,7 +246,7 @@ def _add_order(projects: list[_Project], units: Units, notes: Notes) -> None:
     sharing = Counter(root["dir"] for root, _ in projects)
     declared = {directory: {*units.dependencies(facts)} for directory, facts in units.facts.items()}
     for name, root in named.items():
-        # As terragrunt-atlantis-config makes them. Without one, the unit needs no item in the settings.
+        # A name that terragrunt-atlantis-config made up is dropped, so the unit needs no item in `roots`.
         if (
             root["dir"] in declared
             and sharing[root["dir"]] == 1
@@ -269,7 +269,7 @@ def _add_order(projects: list[_Project], units: Units, notes: Notes) -> None:
         groups.setdefault(int(group.text or 0), []).append(root)
     for earlier, later in pairwise(groups[number] for number in sorted(groups)):
         for root in earlier:
-            # A directory would stand for all of its roots.
+            # In `depends_on` a directory stands for all of its roots, so these need names.
             if sharing[root["dir"]] > 1:
                 root.setdefault("name", f"{root['dir']}@{root.get('workspace', 'default')}")
         for root in later:

@@ -27,7 +27,7 @@ def convert(
     organization: str | None,
     notes: Notes,
 ) -> Keys:
-    """Gives the keys for the top, and marks the roots that differ from it."""
+    """Returns the top-level keys, and sets `policies` on the roots that differ from them."""
     sections = [each for each in (server.file["policies"], file["policies"]) if each]
     asking = [source["policy_check"] for _, source in projects] + [server["policy_check"]]
     if not sections and (asked := next((each for each in asking if each.flag()), None)):
@@ -58,7 +58,7 @@ def convert(
 
 
 def _directory(snapshot: Snapshot, item: Value, notes: Notes) -> str | None:
-    """The path is one on the server, so this is the directory of Rego whose own path ends most like it."""
+    """The set's path is on Atlantis's server, so this finds the Rego directory that ends most like it."""
     path = item["path"].text
     steps = [step for step in path.split("/") if step not in ("", ".")]
     rego = [each for each in snapshot.paths if each.endswith(".rego")]

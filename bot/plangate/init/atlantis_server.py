@@ -10,7 +10,7 @@ from plangate.init.messages_to_user import InitError, Notes, some
 from plangate.source.discovery.snapshot import Snapshot
 
 _FILES = ("repos.yaml", "repos.yml")
-# They are converted, or only say what atlantis.yaml may do.
+# These keys need no note: they are converted, or only limit what atlantis.yaml may do.
 _SETTLED = (
     *("id", "workflow", "policy_check", "custom_policy_check", "apply_requirements", "pre_workflow_hooks"),
     *("allowed_overrides", "allowed_workflows", "allow_custom_workflows"),
@@ -20,10 +20,10 @@ _ABSENT = Value("", 1, "", None)
 
 @dataclass(frozen=True)
 class Server:
-    """Everything in it is absent where there is no file."""
+    """The server's settings for this repository. Without a file, every value is absent."""
 
     file: Value = _ABSENT
-    # The items of `repos` that match. The later wins.
+    # These are the items of `repos` that match, of which the later wins.
     entries: tuple[Value, ...] = ()
 
     def __getitem__(self, key: str) -> Value:

@@ -25,13 +25,13 @@ _TAKE_A_VALUE = (
     "log-level",
     "terragrunt-log-level",
 )
-# The runner sees to these itself.
+# The runner sets these flags itself.
 _NEEDLESS = ("input", "no-color", "out", "reconfigure", "lock", "lock-timeout", "auto-approve")
 _NEEDLESS_FOR_UNITS = re.compile(
     r"(?:terragrunt-)?(?:non-interactive|no-color|log-[a-z-]+|tf-forward-stdout|forward-tf-stdout)|json|\$.*"
 )
 _NEEDLESS_VARIABLES = ("TF_IN_AUTOMATION", "TF_INPUT", "TG_NON_INTERACTIVE", "TERRAGRUNT_NON_INTERACTIVE")
-# One command, whose output may be filtered or kept.
+# This matches a single Terragrunt command, whose output may be piped or redirected.
 _TERRAGRUNT = re.compile(
     r"terragrunt((?: +--[\w=-]+)*?)(?: +run(?: +--)?)? +(init|plan|show|apply)\b([^|>;&\n]*)(?:[|>][^;\n]*)?"
 )
@@ -39,7 +39,7 @@ _SHELL = re.compile(r"[$`]")
 
 
 def convert(snapshot: Snapshot, workflow: Value, root: Keys, notes: Notes, *, is_unit: bool) -> None:
-    """Adds to `root`. An absent workflow is Atlantis's default one."""
+    """Adds the workflow's settings to `root`. An absent workflow is Atlantis's default one."""
     selects_workspace = not is_unit
     root |= {"var_files": [], "backend_config": [], "env_vars": {}}
     variables: list[tuple[Value, str]] = []
@@ -91,12 +91,12 @@ def _terragrunt(kind: str, body: Value) -> re.Match[str] | None:
     if kind != "run":
         return None
     command = (body["command"] if body.is_mapping else body).text.replace("\\\n", " ")
-    # A comment's arguments are handed on in any case.
+    # plangate passes on a comment's arguments anyway, so COMMENT_ARGS is dropped.
     return _TERRAGRUNT.fullmatch(re.sub(r"\$\([^()]*COMMENT_ARGS[^()]*\)|2>&1", "", command).strip())
 
 
 def _is_settled(variable: Value, root: Keys) -> bool:
-    """Whether the runner sets it for a unit. The one that names the tool is carried over to `root`."""
+    """Whether a unit needs no setting for this variable. One that names the tool sets `root["tool"]`."""
     name, value = variable["name"].text, variable["command"].text or variable["value"].text
     if name in ("TERRAGRUNT_TFPATH", "TG_TF_PATH"):
         if "DISTRIBUTION" not in value:

@@ -1,4 +1,4 @@
-"""The files that put a repository under plangate, worked out from what it has."""
+"""Proposes the workflow and the settings file for a repository."""
 
 import posixpath
 import re
@@ -24,7 +24,7 @@ System = Literal["atlantis", "dx", "none"]
 class Options:
     url: str
     action: str
-    # Detected when absent.
+    # The system to convert is detected when this is None.
     system: System | None = None
     trial: bool = False
     enterprise_server: bool = False
@@ -40,7 +40,6 @@ class Options:
 class Proposal:
     system: System
     roots: list[Root]
-    # By path.
     files: dict[str, str]
     login_values: list[str]
     notes: Notes

@@ -13,7 +13,7 @@ from plangate.source.discovery.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Value:
-    """A part of a file. One that is absent is false, and empty in every shape."""
+    """A part of a file. An absent one is false, and reads as empty text, list or mapping."""
 
     path: str
     line: int
@@ -55,7 +55,7 @@ class Value:
 
     @property
     def items(self) -> list["Value"]:
-        """One item may stand without the brackets."""
+        """A single item may be written without the brackets."""
         if isinstance(self.node, SequenceNode):
             return [Value(self.path, line_of(item), self.name, item) for item in self.node.value]
         return [self] if self else []

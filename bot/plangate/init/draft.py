@@ -26,7 +26,7 @@ _ORDER = (
 
 @dataclass
 class Draft:
-    """`roots` has an item for every root, with all that is known of it."""
+    """Settings before they are minimised: `roots` has an item for every root, with all that is known."""
 
     top: Keys = field(default_factory=dict)
     roots: list[Keys] = field(default_factory=list)
@@ -104,7 +104,7 @@ def _drop_detected(snapshot: Snapshot, top: Keys, roots: list[Keys], key: str) -
 
 def _tidy(keys: Keys) -> Keys:
     names = [*(name for name in _ORDER if name in keys), *keys]
-    # A root's empty `policies` undoes those at the top.
+    # An empty `policies` is kept, because on a root it switches off the top-level ones.
     return {name: keys[name] for name in names if keys[name] or name == "policies"}
 
 

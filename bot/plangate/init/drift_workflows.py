@@ -17,7 +17,7 @@ _COMMAND = re.compile(r"(?m)^[^#\n]*\b(?:terraform|tofu|terragrunt)\b.*\bplan\b.
 
 
 def convert(snapshot: Snapshot, jobs: list[Job], draft: Draft, notes: Notes) -> None:
-    """Adds to `draft`."""
+    """Adds the schedules to `draft`."""
     for job in jobs:
         is_call = bool(_CALL.search(job.definition["uses"].text))
         runs = (step["run"].text.replace("\\\n", " ") for step in job.definition["steps"].items)
@@ -58,7 +58,7 @@ def _schedule(job: Job, notes: Notes) -> Keys | None:
 
 
 def _environments(snapshot: Snapshot, job: Job, draft: Draft, notes: Notes) -> list[str]:
-    """Those with a root in a folder that the caller plans."""
+    """The environments that have a root in a folder that this job plans."""
     listed = [{key: root[key] for key in ("dir", "environment") if key in root} for root in draft.roots]
     wanted = {root["dir"] for root in listed}
     roots = [root for root in discovered(snapshot, draft.top | {"roots": listed}) if root.dir in wanted]

@@ -17,7 +17,7 @@ from plangate.source.discovery.patterns import escape, join, parent
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.hcl.outline import decode
 
-# What those workflows have built in.
+# pagopa/dx's workflows have these values built in.
 _MASKED = ["hidden-link", "APPINSIGHTS_INSTRUMENTATIONKEY"]
 _DEFAULT_VERSION = "1.15.0"
 _INPUTS = (
@@ -37,7 +37,7 @@ class _Caller(NamedTuple):
 
     @property
     def way(self) -> tuple[str, bool, Keys]:
-        """Equal for callers that can share an environment."""
+        """Callers can share an environment if this is equal."""
         return self.environment, self.applies, self.rules
 
 
@@ -55,7 +55,7 @@ def convert(snapshot: Snapshot, jobs: list[Job], notes: Notes) -> Draft:
     if callers and not by_nx:
         draft.top["base_path"] = Counter(caller.base_path for caller in callers).most_common(1)[0][0]
     toolchain = {"tool": "terraform", "version": _version(snapshot)}
-    # Those in the main base path choose their names first.
+    # Callers in the main base path choose their environment's name first.
     callers.sort(key=lambda caller: (caller.base_path != draft.top.get("base_path"), not caller.applies))
     named: dict[str, _Caller | None] = {root.environment.name: None for root in projects}
     for caller in callers:
@@ -92,7 +92,7 @@ def _place(top: Keys, caller: _Caller, named: dict[str, _Caller | None]) -> str:
 
 
 def _callers(snapshot: Snapshot, jobs: list[Job], notes: Notes) -> list[_Caller]:
-    """One for each folder. Where it is both planned and applied, the apply's inputs hold."""
+    """One caller for each folder. If it is both planned and applied, the apply job's inputs win."""
     callers: dict[str, _Caller] = {}
     for job in (job for kind in (APPLY, PLAN) for job in jobs if job.calls == kind):
         for given in old_workflows.inputs(job):
@@ -146,7 +146,7 @@ def _variables(lines: str, where: str, notes: Notes) -> Iterator[tuple[str, str]
 
 
 def _projects(snapshot: Snapshot, caller: _Caller) -> list[str]:
-    """The folder itself, or else those directly in it."""
+    """The caller's folder if it has .tf files, or else its direct subfolders that do."""
     folders = dict.fromkeys(parent(path) for path in snapshot.under(caller.folder) if path.endswith(".tf"))
     if caller.folder in folders:
         return [caller.folder]
@@ -154,7 +154,7 @@ def _projects(snapshot: Snapshot, caller: _Caller) -> list[str]:
 
 
 def _version(snapshot: Snapshot) -> str:
-    """Those workflows read only the file at the top."""
+    """pagopa/dx's workflows read only the `.terraform-version` at the top of the repository."""
     if not (file := snapshot.file(".terraform-version")):
         return _DEFAULT_VERSION
     text = decode(snapshot.tree.read([file])[file]).strip()

@@ -1,4 +1,4 @@
-"""What `plangate init` has to tell."""
+"""The notes and errors that `plangate init` prints."""
 
 from dataclasses import dataclass, field
 
@@ -15,7 +15,7 @@ class FileError(InitError):
 
 @dataclass
 class Notes:
-    """Each starts with the file or root that it is about."""
+    """Each note starts with the file or root that it is about."""
 
     not_converted: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

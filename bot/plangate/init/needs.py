@@ -15,7 +15,7 @@ from plangate.terraform.conventions import LOCK_FILE, VAR_FILE_ENDINGS
 
 _SAMPLE = re.compile(r"(?:^|[/._-])(?:examples?|samples?|template|tests?/)(?:[/._-]|(?<=/))")
 _HOLD_BUNDLES = ("azurerm", "s3", "gcs")
-# By provider, backend or scheme of `bundles`.
+# The keys are providers, backends and the schemes of `bundles`.
 _LOGINS = {
     **dict.fromkeys(["azurerm", "azuread", "azapi", "azuredevops", "az"], "azure"),
     **dict.fromkeys(["aws", "awscc", "s3"], "aws"),
@@ -32,7 +32,7 @@ def set_by_files(snapshot: Snapshot, directory: str, var_files: Iterable[str]) -
 
 
 def plain_var_file(snapshot: Snapshot, root: Root) -> str | None:
-    """The one var file that can be meant for a root that cannot plan without one."""
+    """The var file for a root that cannot plan without one, if there is exactly one candidate."""
     candidates = _candidates(snapshot, root, _unset(snapshot, root))
     return candidates[0] if len(candidates) == 1 else None
 
@@ -44,14 +44,14 @@ def logins(snapshot: Snapshot, roots: list[Root]) -> set[str]:
     paths += [child(root.dir, LOCK_FILE) for root in roots]
     names |= {name for body in _bodies(snapshot, paths) for block in body.blocks for name in _uses(block)}
     if any(root.terragrunt for root in roots):
-        # Their providers are in the text of `generate` blocks.
+        # A unit's providers are declared in the text of its `generate` blocks.
         for data in snapshot.tree.read(path for path in snapshot.paths if path.endswith(".hcl")).values():
             names.update(re.findall(r'\bprovider\s+"([\w-]+)"', decode(data)))
     return {_LOGINS[name] for name in names if name in _LOGINS}
 
 
 def warn(snapshot: Snapshot, roots: list[Root], notes: Notes) -> None:
-    """Of whatever would fail the first plan or apply."""
+    """Warns of whatever would fail the first plan or apply."""
     for root in roots:
         if unset := _unset(snapshot, root):
             files = _candidates(snapshot, root, unset)
@@ -104,7 +104,7 @@ def _candidates(snapshot: Snapshot, root: Root, unset: set[str]) -> list[str]:
 
 
 def _uses(block: Block) -> Iterator[str]:
-    """Names of providers and backends, among other words."""
+    """The names of the block's providers and backends. Other words may be among them."""
     label = "".join(block.labels[:1])
     if block.type in ("resource", "data", "ephemeral"):
         yield label.partition("_")[0]

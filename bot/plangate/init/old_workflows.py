@@ -44,7 +44,7 @@ def read(snapshot: Snapshot, notes: Notes) -> list[Job]:
                 workflow = load(snapshot, path)
                 jobs += [_job(workflow, job) for job in workflow["jobs"].fields.values()]
             except FileError as error:
-                # Its roots would be missing from the settings.
+                # Skipping a caller of pagopa/dx would leave its roots out of the settings.
                 if _CALL.search(decode(snapshot.tree.read([path]).get(path, b""))):
                     raise
                 unknown = "So it is not known whether this workflow applies anything."

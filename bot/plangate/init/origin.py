@@ -28,7 +28,7 @@ def remote_of(checkout: Path) -> Remote | None:
 
 
 def default_branches(checkout: Path) -> tuple[str, ...]:
-    """Its name, or the usual ones where the checkout does not know it."""
+    """The default branch's name, or the usual names if the checkout does not know it."""
     head = _ask(checkout, "symbolic-ref", "--short", "refs/remotes/origin/HEAD")
     return (head.removeprefix("origin/"),) if head else ("main", "master")
 
@@ -47,7 +47,7 @@ def own_source() -> str | None:
         return f"{remote.name}@{commit}" if remote else None
     else:
         checkout = Path(__file__).parents[3]
-    # An environment inside some other repository must not pass that one off as plangate.
+    # A virtualenv inside some other repository must not make that one pass for plangate's source.
     if not all((checkout / path).exists() for path in (".git", "deploy/action/action.yml")):
         return None
     remote, commit = remote_of(checkout), commit or _ask(checkout, "rev-parse", "HEAD")

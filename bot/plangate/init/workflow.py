@@ -14,7 +14,7 @@ _ACTION = re.compile(r"([A-Za-z0-9][\w-]*/[\w.-]+)(?:/deploy/action)?@(\w[\w./+-
 
 
 def render(url: str, action: str, logins: Collection[str], *, cache_mode: bool) -> str:
-    # An editable install has the file only where it is kept.
+    # An editable install has no packaged copy, so the file is read from the checkout.
     template = _PACKAGED if _PACKAGED.exists() else Path(__file__).parents[3] / "deploy" / "plangate.yml"
     # The first line is for those who copy the file by hand.
     text = template.read_text("utf-8").partition("\n")[2]
@@ -42,7 +42,7 @@ def _uses(action: str) -> str:
 
 
 def _address(url: str) -> str:
-    """Nothing in it may mean something to YAML or to Actions."""
+    """Accepts only characters that mean nothing to YAML or to Actions."""
     address = url.strip().rstrip("/")
     if not re.fullmatch(
         r"https?://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::\d+)?(?:/[\w.~%/-]*)?", address, re.ASCII

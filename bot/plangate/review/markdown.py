@@ -16,7 +16,7 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
 def visible(text: str, keep: str = "") -> str:
-    """Control and other unprintable characters as escapes, but for those in `keep`."""
+    """Escapes control and other unprintable characters, except those in `keep`."""
     if text.isprintable() or text.translate(dict.fromkeys(map(ord, keep))).isprintable():
         return text
 
@@ -52,7 +52,7 @@ def names(texts: Iterable[str], conjunction: str = "and") -> str:
 
 
 def text(text: str) -> str:
-    """Prose on one line. A word that GitHub would bring to life is set as code."""
+    """Escapes prose, on one line. A word that GitHub would turn into a mention or link is set as code."""
     words = re.split(r"[ \t\r\n]", text)
     line = " ".join(code(word) if _LIVE.search(word) else _escape(visible(word)) for word in words)
     return _LIST_NUMBER.sub(r"\1\\\2", re.sub(r"^ +| +$", " ", line))
@@ -66,7 +66,7 @@ def fence(text: str, language: str = "") -> str:
 
 
 def link(label_markdown: str, url: str) -> str:
-    """Only the label, unless the address is on the web."""
+    """A link, or only the label if the address is not http or https."""
     if not url.startswith(("https://", "http://")):
         return label_markdown
     return f"[{label_markdown}]({quote(url, safe='%/:?#=&+,@', errors='replace')})"

@@ -25,7 +25,7 @@ _AZURE_CLOUDS = {"usgovernment": "core.usgovcloudapi.net", "china": "core.chinac
 @dataclass(frozen=True)
 class Backend:
     type: str = "local"
-    # It can hold secrets.
+    # The configuration can hold secrets, so it stays out of `repr`.
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     workspace: str = "default"
 
@@ -45,7 +45,7 @@ class Backend:
         return not Path(path).is_absolute() or any(map((root / path).resolve().is_relative_to, job_folders))
 
     def credentials(self) -> dict[str, str]:
-        """Those that a saved plan would carry to its apply, by the name of their setting."""
+        """The credentials that a saved plan would carry to its apply, by the name of their setting."""
         nested = [value for value in self.config.values() if isinstance(value, dict)]
         return {
             name: value
@@ -97,7 +97,7 @@ class Backend:
 
 def _is_credential(name: str, value: str) -> bool:
     if name == "credentials":
-        # Otherwise it is the path of a file, which each job reads for itself.
+        # Only inline JSON is a secret. Any other value is the path of a file that each job reads itself.
         return value.lstrip().startswith("{")
     if name == "conn_str":
         return bool(re.search(r"://[^/@]*:[^/@]+@|password=", value))

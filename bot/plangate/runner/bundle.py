@@ -21,9 +21,9 @@ MAX_FILES = 1_000_000
 
 _MAGIC = b"plangate bundle 1\n"
 _NONCE_BYTES = 12
-# With the 16 of GCM's tag.
+# GCM's tag takes 16 bytes.
 _OVERHEAD_BYTES = len(_MAGIC) + _NONCE_BYTES + 16
-# zlib makes at most about a thousand times as much of it.
+# zlib inflates by a factor of about a thousand at most, so a piece gives about a megabyte.
 _PIECE_BYTES = 1 << 10
 _PLAN_AGAIN = "Nothing was applied. Plan again."
 
@@ -31,7 +31,7 @@ _PLAN_AGAIN = "Nothing was applied. Plan again."
 class File(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Relative to the repository.
     path: str
-    # A link's is its target.
+    # For a link, this is its target.
     data: bytes
     link: bool = False
     executable: bool = False
@@ -86,7 +86,7 @@ class Contents(Struct, frozen=True, kw_only=True):
 
 
 def gather(files: Iterable[File]) -> tuple[File, ...]:
-    """Stops reading as soon as they are too much for a bundle."""
+    """Stops reading as soon as the files are too large or too many for a bundle."""
     found, size, largest = [], 0, File(path="", data=b"")
     for file in files:
         found.append(file)
@@ -97,7 +97,7 @@ def gather(files: Iterable[File]) -> tuple[File, ...]:
 
 
 def seal(contents: Contents, plan: str) -> tuple[bytes, bytes]:
-    """The ciphertext, which opens only as this plan's, and its new key."""
+    """Returns the ciphertext and its new key. The plan's id is bound in, so no other plan can use it."""
     key, nonce = AESGCM.generate_key(256), os.urandom(_NONCE_BYTES)
     packed = msgspec.msgpack.encode(contents)
     _check_size(len(packed), files=len(contents.files))
@@ -125,7 +125,7 @@ def unseal(sealed: bytes, *, sha256: str, key: bytes, plan: str) -> Contents:
 
 
 def _unpack(packed: bytes) -> bytes:
-    """Measured first, so that refusing a bomb takes no memory."""
+    """Measures the size before inflating it all, so that refusing a zip bomb takes no memory."""
     inflater, size = zlib.decompressobj(), 0
     for start in range(0, len(packed), _PIECE_BYTES):
         size += len(inflater.decompress(packed[start : start + _PIECE_BYTES]))

@@ -16,7 +16,7 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _FETCH_PAUSES = (1, 3)
 _SETTINGS = {
     "core.autocrlf": "false",
-    # The checkout does not outlive the job.
+    # Nothing needs syncing to disk, because the checkout does not outlive the job.
     "core.fsync": "none",
     "core.hooksPath": os.devnull,
     "credential.helper": "",
@@ -28,7 +28,7 @@ _SETTINGS = {
 
 
 def check_out(wanted: Checkout, workspace: Path, url: str, token: str) -> Git:
-    """Gives a git that can still fetch what the checkout left out."""
+    """Returns a `Git` that can still fetch the blobs that the checkout left out."""
     commits = [wanted.commit, *filter(None, [wanted.merge])]
     if not all(map(_OBJECT_ID.fullmatch, commits)):
         raise Abort("The bot named something other than a commit to check out.")
@@ -56,7 +56,7 @@ def read_text(file: Path) -> str:
 
 
 def remove(path: Path) -> None:
-    """A file, a link or a folder, also one that was made read-only."""
+    """Removes a file, a link or a folder, even one that was made read-only."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return
@@ -70,7 +70,7 @@ def remove(path: Path) -> None:
 
 
 def _empty(workspace: Path) -> None:
-    """`.git` goes too: on a runner that is used again, an earlier pull request could have written to it."""
+    """Removes `.git` too, because on a reused runner an earlier pull request could have written to it."""
     for needed in (Path.home(), Path(sys.prefix), Path(__file__)):
         if needed.resolve().is_relative_to(workspace):
             raise Abort(f"The workspace {workspace} is emptied for each job, so it must not hold {needed}.")

@@ -63,7 +63,7 @@ class _Namespace(Struct):
 
 
 def check_policies(root: Workdir, plan_json: bytes) -> tuple[Violation, ...] | None:
-    """None if a policy did not run, which the root's diagnostics then explain."""
+    """Returns None if a policy did not run. The root's diagnostics then say why."""
     root.stage = "policy"
     sets = [root.leg.policies[directory] for directory in root.task.policies]
     findings: list[Finding] = []
@@ -87,7 +87,7 @@ def _findings(root: Workdir, policies: PolicySet, plan_json: bytes) -> Iterator[
         guard = {f"{rego_guard.PACKAGE}.rego": rego_guard.guard(doubtful).encode()}
         policies = replace(policies, files={**policies.files, **guard})
     done = _test(root, policies, plan_json, "v1")
-    # Neither syntax is read as the other with another meaning, so it is safe to try both.
+    # No policy is valid in both Rego v0 and v1 with different meanings, so it is safe to try both.
     if done.code and _NOT_LOADED in done.stderr:
         old = _test(root, policies, plan_json, "v0")
         if _NOT_LOADED not in old.stderr or _LOOKS_LIKE_V0.search(done.stderr):
@@ -135,7 +135,7 @@ def _test(root: Workdir, policies: PolicySet, plan_json: bytes, syntax: str) -> 
         raise Failure(
             "policy", "`conftest` is not on PATH", "Install it, as plangate's action does for a job."
         )
-    # A new folder has no conftest.toml.
+    # conftest runs in a new folder, so that it finds no conftest.toml of the repository's.
     with tempfile.TemporaryDirectory(dir=leg.scratch) as folder, tempfile.TemporaryFile(dir=folder) as plan:
         try:
             policies.write(Path(folder, _FOLDER))
@@ -172,7 +172,7 @@ def _failure(root: Workdir, policies: PolicySet, done: Done) -> Failure:
     elif text.startswith("unknown flag"):
         detail = f"The conftest on PATH is too old ({text.splitlines()[0]}). Install 0.60 or newer."
     elif built_in := _BUILT_IN.search(text):
-        # What it quotes can be a piece of a secret, which the masker would not know.
+        # The error can quote a piece of a secret, which the masker would not recognise.
         cause = f": {built_in[2]}" if _WRONG_TYPE.fullmatch(built_in[2]) else ""
         detail = (
             f"`{built_in[1]}` failed on a value{cause}. Rego would pass the plan without this rule."

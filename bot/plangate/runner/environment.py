@@ -48,7 +48,7 @@ def for_root(job_env: Mapping[str, str], task: Task) -> dict[str, str]:
 
 
 def keep_logins(env: Mapping[str, str], workspace: Path, scratch: Path) -> dict[str, str]:
-    """Google's login writes its file into the workspace, which is about to be emptied."""
+    """Copies Google's login file out of the workspace, which is about to be emptied."""
     kept = dict(env)
     for name in _GOOGLE_FILES:
         file = Path(env.get(name, "")).resolve()

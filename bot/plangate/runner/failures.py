@@ -1,4 +1,4 @@
-"""The two ways in which a job's work stops."""
+"""The ways in which a job's work stops."""
 
 from plangate.terraform.report import Diagnostic, Stage
 

@@ -12,7 +12,7 @@ from plangate.terraform.report import Diagnostic
 
 
 def check_format(root: Workdir) -> Iterator[Diagnostic]:
-    """No line is quoted: var files are checked too."""
+    """The diagnostics quote no source, because var files are checked too and can hold secrets."""
     level = root.task.options.checks.fmt
     if level == "off":
         return

@@ -1,4 +1,4 @@
-"""The job's proof of who it is."""
+"""The Actions OIDC token, with which a job proves who it is."""
 
 import json
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ URL, TOKEN = "ACTIONS_ID_TOKEN_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_TOKEN"
 
 
 def token(env: Mapping[str, str], audience: str) -> str:
-    """A new one, since each lasts five minutes."""
+    """Asks for a new token each time, because one lasts only five minutes."""
     if not (env.get(URL) and env.get(TOKEN)):
         raise Abort("This job cannot get an OIDC token. Give the workflow the permission `id-token: write`.")
     request = Request(f"{env[URL]}&audience={quote(audience, safe='')}")

@@ -22,13 +22,13 @@ from plangate.runner.tool import UNKNOWN, find_terragrunt, terragrunt_constraint
 from plangate.runner.versions import exact, newest_first, satisfies
 
 MIRROR = "PLANGATE_DOWNLOAD_URL"
-# Those that plangate is tested with.
+# plangate is tested with these versions.
 CONFTEST, TERRAGRUNT = "0.68.0", "1.0.6"
 
 _SYSTEMS = ("Linux", "Darwin")
 _MACHINES = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
 _PAUSES = (1, 4)
-# A tag is there some time before its files are.
+# A release's tag appears some time before its files do, so the next newest are tried too.
 _NEWEST_TRIED = 3
 
 
@@ -37,7 +37,7 @@ class _Missing(Abort):
 
 
 def install(assignment: Assignment, folder: Path, env: Mapping[str, str]) -> None:
-    """Puts into `folder` what is needed and does not fit on PATH."""
+    """Downloads into `folder` each needed program of which PATH has no fitting version."""
     site = (env.get(MIRROR) or "https://github.com").rstrip("/")
     if assignment.needs_conftest and not _has_conftest(env):
         _write(folder / "conftest", _conftest(f"{site}/open-policy-agent/conftest"))
@@ -46,7 +46,7 @@ def install(assignment: Assignment, folder: Path, env: Mapping[str, str]) -> Non
 
 
 def _has_conftest(env: Mapping[str, str]) -> bool:
-    """By the newest flag that is used, since a build from source has no version."""
+    """Looks for the newest flag that plangate uses, because a build from source reports no version."""
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         if path := shutil.which("conftest", path=env.get("PATH")):
             done = subprocess.run([path, "test", "--help"], env=env, capture_output=True, timeout=60)

@@ -27,7 +27,7 @@ _TOKEN = re.compile(
 
 
 def secret_values(directory: Path, var_files: Iterable[str], env: Mapping[str, str]) -> Iterator[object]:
-    """Every value on offer for a variable that is sensitive or ephemeral."""
+    """Every value that a default, var file or the environment gives a sensitive or ephemeral variable."""
     secret = set()
     for name, defaults in _secret_variables(directory):
         secret.add(name)
@@ -73,7 +73,7 @@ def missing_variable_hint(directory: str, var_files: Iterable[str], tracked: Ite
 
 
 def _secret_variables(directory: Path) -> Iterator[tuple[str, list[object]]]:
-    """Each one's name and default."""
+    """The name and default of each sensitive or ephemeral variable."""
     for name, body in _declarations(directory):
         if isinstance(body, dict):
             if body.get("sensitive") or body.get("ephemeral"):
@@ -96,7 +96,7 @@ def _declarations(directory: Path) -> Iterator[tuple[str, str | dict[str, object
 
 
 def _literals(text: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each string and number, as written and as meant, after the outermost and the nearest name above it.
+    """Each string and number, raw and unescaped, with the outermost and the nearest name above it.
 
     The nearest counts because a bracket that is never closed swallows the variables after it.
     """

@@ -17,15 +17,15 @@ from plangate.source.git.command import Git
 class Leg:
     assignment: Assignment = field(repr=False)
     program: Program
-    # Both without links in their paths. Only this job can read `scratch`.
+    # Neither path has a link in it. Only this job can read `scratch`.
     workspace: Path
     scratch: Path
     env: Mapping[str, str] = field(repr=False)
     providers: ProviderCache
     cancelled: threading.Event = field(default_factory=threading.Event)
-    # By directory, for every task.
+    # These are the policies of all tasks, by directory.
     policies: Mapping[str, PolicySet] = field(default_factory=dict)
-    # With it, every root is a unit.
+    # If this is set, every root of the leg is a Terragrunt unit.
     terragrunt: Wrapper | None = None
     # The folders in which a root has already been worked on.
     used: set[Path] = field(default_factory=set)
@@ -36,6 +36,6 @@ class Leg:
 
     @property
     def passing_folders(self) -> list[Path]:
-        """Those that go away with the job."""
+        """The folders that go away with the job."""
         temp = self.env.get("RUNNER_TEMP")
         return [self.workspace, Path(temp).resolve() if temp else self.scratch]

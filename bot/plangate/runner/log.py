@@ -20,7 +20,7 @@ def say(text: str) -> None:
 
 
 def group(title: str, text: str) -> None:
-    """A folded block, in one piece however many roots are at work."""
+    """Prints a folded block in one write, so that parallel roots cannot interleave with it."""
     _write(f"::group::{_argument(title)}\n{_inert(text)}::endgroup::\n")
 
 

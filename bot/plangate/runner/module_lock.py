@@ -38,7 +38,7 @@ class _Manifest(Struct, rename="pascal"):
 class Difference:
     key: str
     kind: Literal["new", "changed", "removed"]
-    # Of the module's entry in the lock file.
+    # This is the line of the module's entry in the lock file.
     line: int | None
 
     def __str__(self) -> str:
@@ -67,7 +67,7 @@ def content_hash(folder: Path) -> str:
 
 
 def differences(root: Path) -> list[Difference]:
-    """Between the lock file and the modules that the last init or get downloaded."""
+    """Compares the lock file with the modules that the last `init` or `get` downloaded."""
     text = read_text(root / FILE)
     locked = {key: _hash_in(key, entry) for key, entry in _entries(text)[1].items()}
     actual = {module.key: content_hash(folder) for module, folder in _downloads(root)}
@@ -101,7 +101,7 @@ def _downloads(root: Path) -> Iterator[tuple[Module, Path]]:
     for module in installed_modules(root):
         # The same `source` line resolves to either registry, depending on the tool.
         if module.source.startswith(tuple(REGISTRIES.values())):
-            # The whole package, also for a source that names a folder in it.
+            # The whole package is hashed, even if the source names a folder in it.
             yield module, root / ".terraform" / "modules" / module.key
 
 

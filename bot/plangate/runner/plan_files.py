@@ -63,7 +63,7 @@ def made_outside(workspace: Path, root: Path, strings: Collection[str], since_ns
 
 
 def _as_paths(strings: Collection[str], root: Path) -> Iterator[str]:
-    """As text, since a large plan has too many strings to make a `Path` of each."""
+    """The paths stay strings, because a large plan has too many to make a `Path` of each."""
     folder = str(root)
     for text in strings:
         if len(text) < _MAX_PATH_LENGTH and text.isprintable():
@@ -81,7 +81,7 @@ def _owner(file: Path, roots: Collection[Path]) -> Path | None:
 
 def _written_since(file: Path, since_ns: int) -> bool:
     try:
-        # Tools that make archives set the time of modification; none can set this one.
+        # Archiving tools set mtime as they like, but no tool can set ctime.
         return file.is_file() and file.stat().st_ctime_ns > since_ns
     except OSError:
         return False

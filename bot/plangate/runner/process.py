@@ -38,11 +38,11 @@ def run(
     whole_group: bool = False,
     output: IO[bytes] | None = None,
 ) -> Done:
-    """`whole_group` is for a shell, which does not pass an interrupt on as the tool does.
+    """`whole_group` signals the process group. A shell needs that, as it passes no interrupt on.
 
     A file given as `output` takes both streams, and they come back as `stdout`.
     """
-    # Files, because a pipe stays open for as long as anything that a hook left running.
+    # Output goes to files, because a pipe stays open as long as anything that a hook left running.
     with tempfile.TemporaryFile() as own, tempfile.TemporaryFile() as stderr:
         stdout = output or own
         group, send = (0, os.killpg) if whole_group else (None, os.kill)

@@ -24,7 +24,7 @@ class ProviderCache:
         self._checksums: dict[Path, str] = {}
 
     def lend(self, root: Path) -> None:
-        """Before init, which then finds them installed."""
+        """Links cached providers into a root before `init`, which then finds them installed."""
         with self._lock:
             for release, hashes in _locked(root):
                 for package in (self._folder / release).glob("*"):
@@ -36,7 +36,7 @@ class ProviderCache:
                         link.symlink_to(package)
 
     def keep(self, root: Path) -> None:
-        """After init."""
+        """Moves the providers that `init` downloaded into the cache, and leaves links behind."""
         with self._lock:
             for release, _ in _locked(root):
                 for installed in (root / ".terraform" / "providers" / release).glob("*"):
@@ -46,7 +46,7 @@ class ProviderCache:
                         try:
                             installed.rename(package)
                         except OSError:
-                            # On another disk, the root keeps its own copy.
+                            # The cache is on another disk, so the root keeps its own copy.
                             return
                         installed.symlink_to(package)
 

@@ -21,7 +21,7 @@ def plan(root: Workdir, report: Report) -> None:
     if report.outcome is Outcome.FAILED:
         log.error(f"{name}: {report.errors[0].summary if report.errors else gist}")
     heading = f"### {markdown.code(name)}\n\n{gist}\n\n"
-    # An equal share, less room for an apply's receipt, so that one large plan cannot crowd out the rest.
+    # Each root gets an equal share of the summary, less 300 bytes for an apply's receipt.
     room = log.MAX_SUMMARY_BYTES // len(root.leg.assignment.tasks) - len(heading.encode()) - 300
     block, shown = markdown.fence(text), room
     while len(block.encode()) > room and shown > 0:

@@ -17,7 +17,7 @@ from plangate.source.git.links import link_targets
 from plangate.source.git.tree import SUBMODULE, GitTree, Tree
 
 _DATA = (".json", ".yaml", ".yml")
-# The sample plans of a policy's own tests would clash with each other as data.
+# These folders hold sample plans for a policy's tests, which would clash if loaded as data.
 _SAMPLES = frozenset(("testdata", "fixtures"))
 
 
@@ -47,7 +47,7 @@ class PolicySet:
         return posixpath.normpath(f"{self.directory}/{name}")
 
     def check(self) -> None:
-        """For what would pass in silence."""
+        """Fails for the cases in which conftest would pass the plan without having run every policy."""
         if self.unread:
             raise Failure(
                 "policy",

@@ -32,7 +32,7 @@ class Rule(NamedTuple):
 
 
 def doubtful_rules(sources: Mapping[str, str]) -> list[Rule]:
-    """One with a suffix that another rule uses is a helper. A test's use makes it none."""
+    """The rules that may give a single value. A suffixed one that non-test code uses is only a helper."""
     rules: dict[tuple[str, str], Rule] = {}
     used: set[tuple[str, str]] = set()
     for file, text in sources.items():
@@ -45,13 +45,13 @@ def doubtful_rules(sources: Mapping[str, str]) -> list[Rule]:
 
 
 def guard(rules: Iterable[Rule]) -> str:
-    """It denies with the number of each rule whose result would be lost."""
+    """Rego that denies with the number of each rule whose result conftest would lose."""
     checks = (_CHECK.format(number=number, rule=rule) for number, rule in enumerate(rules))
     return f"package {PACKAGE}\n\nimport rego.v1\n{''.join(checks)}"
 
 
 def _mentions(file: str, text: str) -> Iterator[tuple[Rule, bool]]:
-    """Each with whether it starts a rule of one value. A name after a dot is of any package."""
+    """Each mention, and whether it heads a single-valued rule. A name after a dot gets no package."""
     if not (package := _PACKAGE.search(text)):
         return
     code, depth = _NOT_CODE.sub(lambda found: "\n" * found[0].count("\n"), text), 0

@@ -38,7 +38,7 @@ def apply_root(
             with root.attempt():
                 root.proceed()
                 if leg.terragrunt:
-                    # Its hooks have run since, and may have built a file or a plan anew.
+                    # Terragrunt's hooks have run since the first unpacking, and may have rewritten a file.
                     _unpack(root, contents)
                 progress = Progress(report.changes, root.masker)
                 done = root.apply(plan_json, on_line=progress.follow)
@@ -74,7 +74,7 @@ def _unpack(root: Workdir, contents: bundle.Contents) -> None:
 def _take_bundle(
     root: Workdir, grant: Grant, leftovers: tuple[str, ...], deleted: list[str]
 ) -> bundle.Contents:
-    """It is deleted as soon as it is read, so that a job that is killed leaves none behind."""
+    """Deletes the bundle as soon as it is read, so that a killed job leaves none behind."""
     root.stage = "bundle"
     url, plan = grant.bundle.url, root.task.plan
     if not bundle_store.is_bundle_of(url, plan):
@@ -104,7 +104,7 @@ def _verify(root: Workdir, grant: Grant, contents: bundle.Contents) -> tuple[Rep
     root.init()
     root.stage = "bundle"
     report, plan_json = root.read_plan()
-    # Only the plan's job saw the flags that narrowed a unit's plan.
+    # Only the plan's job saw flags such as `-target`, so try the fingerprint as incomplete too.
     if (
         root.leg.terragrunt
         and (narrowed := replace(report, incomplete=True)).fingerprint == grant.fingerprint

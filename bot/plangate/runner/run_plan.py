@@ -62,7 +62,7 @@ def plan_root(leg: Leg, task: Task) -> Planned:
         started_ns = _file_clock(root)
         done = root.plan(*task.arguments)
         if not (has_tests or root.plan_file.exists()):
-            # Its errors hold no values, so they need less masking than the same ones from the plan.
+            # Errors from `validate` hold no values, so they need less masking than the plan's.
             _validate(root)
             root.stage = "plan"
         with root.attempt():
@@ -121,7 +121,7 @@ def _check_modules(root: Workdir) -> None:
 
 
 def _file_clock(root: Workdir) -> int:
-    """Now, by the clock that stamps files, which is coarser than the system's."""
+    """The current time by the clock that stamps files, which is coarser than the system's."""
     os.utime(root.plan_file.parent)
     return root.plan_file.parent.stat().st_ctime_ns
 

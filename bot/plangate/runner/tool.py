@@ -13,9 +13,9 @@ from plangate.terraform.conventions import COMMANDS
 from plangate.terraform.report import Tool
 
 _INIT_JSON_SINCE: dict[Tool, str] = {"terraform": ">= 1.9", "opentofu": ">= 1.7"}
-# The first with the commands and variables that are used here.
+# This is the first version with the commands and variables that plangate uses.
 OLDEST_TERRAGRUNT = "0.79"
-# What a build from source, such as conda-forge's, has for a version.
+# A build from source, such as conda-forge's, reports this as its version.
 UNKNOWN = "unknown"
 
 
@@ -31,14 +31,12 @@ class Program:
 
     @property
     def reads_variables_early(self) -> bool:
-        """For backends, module sources and encryption, so that most commands need the var files."""
+        """OpenTofu 1.8 allows variables in backends, sources and encryption, so most commands need them."""
         return self.tool == "opentofu" and satisfies(self.version, ">= 1.8")
 
 
 @dataclass(frozen=True)
 class Wrapper:
-    """Terragrunt."""
-
     path: str
     version: str
 
@@ -54,7 +52,7 @@ def find_program(
 
 
 def find_terragrunt(constraint: str | None, env: Mapping[str, str]) -> Wrapper:
-    """One that does not know its own version is taken for any."""
+    """A Terragrunt that does not know its own version satisfies any constraint."""
     path, said = _ask("terragrunt", ["--version"], rb"terragrunt version v?(\S+)", env)
     if not (found := re.match(r"\d+\.\d+\.\d+(?:-[\w.-]+)?", said)):
         return Wrapper(path, UNKNOWN)

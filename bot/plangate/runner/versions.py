@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from plangate.runner.failures import Abort
 
-# The numbers, then whether it is a release, then the name of a pre-release: tuples sort as versions do.
+# A version is its numbers, whether it is a release, and its pre-release name, so that tuples sort right.
 _Version = tuple[tuple[int, ...], bool, str]
 
 _CONDITION = re.compile(r"\s*(=|!=|>=|<=|>|<|~>)?\s*v?(\d+(?:\.\d+){0,2})(?:-([\w.-]+))?(?:\+[\w.-]+)?\s*")
@@ -27,7 +27,7 @@ def satisfies(version: str, constraint: str | None) -> bool:
 
 
 def exact(constraint: str) -> str | None:
-    """The one version that it names, if it does."""
+    """The version that the constraint pins with `=`, if it pins one."""
     return next((_text(version) for sign, version in _conditions(constraint) if sign == "="), None)
 
 
@@ -36,7 +36,7 @@ def newest_first(versions: Iterable[str]) -> list[str]:
 
 
 def as_npm_range(constraint: str | None) -> str:
-    """The form that both makers' setup actions take."""
+    """Converts to the form that the setup-terraform and setup-opentofu actions take."""
     if not constraint:
         return "latest"
     if only := exact(constraint):

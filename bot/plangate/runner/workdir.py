@@ -31,7 +31,7 @@ from plangate.terraform.report import Diagnostic, Report, Stage
 
 Command = Literal["plan", "apply"]
 
-# The masker takes these for passwords by their names.
+# The masker could take these variables for passwords by their names.
 _NO_SECRETS = ("PWD", "OLDPWD")
 _HOOK_LINES_SHOWN = 20
 _LOCK_TIMEOUT = "-lock-timeout=120s"
@@ -55,7 +55,7 @@ class Workdir:
         self.cwd, self.tool_env = self.path, self.env
         self.masker = Masker(task.options.sensitive_keys, hide_values=task.options.values == "hidden")
         self._learn_named({**leg.env, **self.env})
-        # The workflow is where secrets come in; other values have a place in the settings.
+        # TF_VAR_ values from the workflow count as secrets, because plain ones can go in the settings.
         self.masker.add([value for name, value in leg.env.items() if name.startswith("TF_VAR_")])
         self.stage: Stage = "setup"
         self.failed = False
@@ -104,7 +104,7 @@ class Workdir:
                     self._failed_hook = Failure("before_init", summary, hook).diagnostic
                     raise Reported
         finally:
-            # Only now, because a hook can write var files.
+            # Secrets are learnt after the hooks, because a hook can write var files.
             self.learn_secrets(self.env, self.task.options.var_files)
 
     def learn_secrets(self, env: Mapping[str, str], var_files: Iterable[str]) -> None:
@@ -133,7 +133,7 @@ class Workdir:
         return backend
 
     def proceed(self) -> None:
-        """From init to the plan or apply."""
+        """Lets Terragrunt go on from `init` to the plan or apply."""
 
     def plan(self, *flags: str) -> Done:
         own = ("-json", "-detailed-exitcode", "-lock=false", f"-out={self.plan_file}")
@@ -147,14 +147,14 @@ class Workdir:
         return self.tool("apply", "apply", *flags, str(self.plan_file), on_line=on_line)
 
     def conclude(self) -> None:
-        """After the plan or apply, however it ended."""
+        """Lets Terragrunt finish after the plan or apply, however that ended."""
 
     def find_mocks(self) -> None:
         """Completes `mocked`, after a plan that succeeded."""
 
     @property
     def narrowed(self) -> bool:
-        """The plan had a flag such as `-target`, of which the saved plan may not tell."""
+        """Whether the plan had a flag such as `-target`, which the saved plan may not record."""
         return False
 
     def read_plan(self) -> tuple[Report, bytes]:
@@ -185,7 +185,7 @@ class Workdir:
             raise Reported
 
     def keep_output(self, stream: bytes, folder: str = "") -> None:
-        """Its file names are relative to that folder of the repository, or else to the tool's."""
+        """Keeps diagnostics whose file names are relative to `folder`, or else to the tool's folder."""
         self._outputs.append((self.stage, folder or self.folder, stream))
 
     def check_ending(self, done: Done) -> None:
@@ -202,7 +202,7 @@ class Workdir:
 
     @property
     def folder(self) -> str:
-        """The tool's, relative to the repository."""
+        """The folder that the tool runs in, relative to the repository."""
         return self.task.dir if self.cwd == self.path else os.path.relpath(self.cwd, self.leg.workspace)
 
     @property
@@ -220,7 +220,7 @@ class Workdir:
 
     @property
     def more_flags(self) -> dict[str, list[str]]:
-        """By command. The runner's own follow them, and of a flag that is given twice the last holds."""
+        """Extra flags by command. The runner's own come after them, and so win."""
         return {}
 
     @property
@@ -245,11 +245,11 @@ class Workdir:
         return "" if self.masker.hide_values else self.masker.text(self._hook_output)
 
     def take_output(self) -> str:
-        """What ran around the tool has printed since this was last asked, masked."""
+        """What Terragrunt and its hooks have printed since the last call, masked."""
         return ""
 
     def tidy(self) -> None:
-        """Neither may stay on a runner that is used again: both can hold secrets."""
+        """Removes the saved plan and `.terraform`, which can hold secrets, since a runner may be reused."""
         with contextlib.suppress(OSError):
             remove(self.plan_file.parent)
             if self._entered:
@@ -306,7 +306,7 @@ class Workdir:
         return done
 
     def _undo_earlier_root(self) -> None:
-        """Such as the `backend.tf` that its hook copied in, or the lock file that its init wrote."""
+        """Undoes what an earlier root left in this folder, such as a hook's `backend.tf` or a lock file."""
         folder = self.path.relative_to(self.leg.workspace)
         tracked = [path for path in self.leg.tracked if Path(path).parent == folder]
         for file in self.path.iterdir():

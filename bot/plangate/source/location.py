@@ -6,7 +6,7 @@ from msgspec import Struct
 class Location(Struct, frozen=True, order=True):
     # Relative to the repository.
     path: str
-    # From 1, and inclusive.
+    # Lines count from 1, and `end_line` is included.
     line: int
     end_line: int
 

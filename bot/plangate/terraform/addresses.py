@@ -143,7 +143,7 @@ _glob = lru_cache(maxsize=1024)(_Glob)
 
 
 def _sealed(text: str) -> str:
-    """Each key in one spelling, and so that `"x.null_resource.y"` cannot pass for steps of the address."""
+    """Spells each key one way and hides its dots, so that `"x.null_resource.y"` cannot pass for steps."""
     return _STRING_KEY.sub(lambda found: _index(unquote(found[1])).replace(".", "\0"), text)
 
 
@@ -162,7 +162,7 @@ def _index(key: Key) -> str:
 
 
 def _steps(address: str) -> list[tuple[str, Key]]:
-    """Empty when the text is no address."""
+    """The names and keys of an address, or nothing if the text is no address."""
     steps: list[tuple[str, Key]] = []
     position = 0
     while position < len(address):

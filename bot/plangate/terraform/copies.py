@@ -15,7 +15,7 @@ from plangate.terraform.suspects import Span
 # A shorter word or number is found only where it stands alone. Below `_MIN_IN_TEXT` it must be a whole value.
 MIN_IN_WORD = 8
 _MIN_IN_TEXT = 4
-# The finder needs much memory for each character, so longer texts are looked for one by one.
+# Aho-Corasick needs much memory for each character, so longer texts are looked for one by one.
 _MAX_IN_FINDER = 1_000
 
 _HASH = re.compile(r"(?<![0-9a-fA-F])[0-9a-fA-F]{32,128}+|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{22,86}+==?")
@@ -40,7 +40,7 @@ class Copies:
             self._add_forms(_forms(secret))
 
     def add_line(self, line: str) -> None:
-        """A secret can have very many lines, so they are looked for only as they are."""
+        """Learns one line of a secret, without its encodings, because there can be very many lines."""
         self._add_forms([line])
 
     def __contains__(self, text: str) -> bool:
@@ -113,7 +113,7 @@ def _forms(secret: str) -> Iterator[str]:
         yield from (addresses.quote(secret)[1:-1], quote(secret, safe=""), quote_plus(secret))
     if len(secret) >= MIN_IN_WORD:
         yield from (secret.lower(), secret.upper())
-        # Inside a longer text's base64, it starts at one of three offsets and shares its outer characters.
+        # Within longer base64, a secret has three possible alignments, and its edge characters vary.
         for offset in range(3):
             encoded = base64.b64encode(bytes(offset) + data).decode()
             core = encoded[(0, 2, 3)[offset] : (offset + len(data)) * 4 // 3]

@@ -25,7 +25,7 @@ UNEXPLAINED = Diagnostic(
 _WITHHELD = "The details are not shown, because of `values: hidden`."
 _UNCHECKED = "The details are not shown: there is no plan to tell which values in them are sensitive."
 _QUOTED = re.compile(r'(Did you mean )?(?<!\\)"((?:[^"\\\n]|\\.)++)"')
-# Providers go on with the object's name and the API's answer.
+# After the gist, a provider's summary goes on with the object's name and the API's answer.
 _AFTER_THE_GIST = re.compile(r"""\s*(?:[:(\["`=]|\s').*""", re.DOTALL)
 _CHECK_KINDS = {
     "check": "Check block assertion failed",
@@ -48,7 +48,7 @@ class _Range(Struct):
 
 
 class _Snippet(Struct):
-    """Never published."""
+    """The source line, which helps with masking and is never published."""
 
     context: str | None = None
     code: str = ""
@@ -69,7 +69,7 @@ class _Message(Struct):
 
 
 def read_diagnostics(output: bytes, *, stage: Stage, root_dir: str, masker: Masker) -> tuple[Diagnostic, ...]:
-    """Those in the output of `validate -json`, or in lines of a `-json` stream. All else is passed over.
+    """Reads the diagnostics in the output of `validate -json` or a `-json` stream, and skips the rest.
 
     Read the plan first where there is one, so that `masker` knows its secrets.
     """
@@ -81,7 +81,7 @@ def read_diagnostics(output: bytes, *, stage: Stage, root_dir: str, masker: Mask
 
 
 def failed_checks(plan: Plan, masker: Masker) -> Iterator[Diagnostic]:
-    """Plan JSON has their messages, but not their lines."""
+    """The failed checks and conditions. Plan JSON has their messages, but not their lines."""
     for check in plan.checks or []:
         kind = check.address.kind
         for instance in check.instances or [check]:
@@ -166,7 +166,7 @@ def _unquoted(text: str, snippet: _Snippet | None) -> str:
 
 
 def _path(filename: str, root_dir: str) -> str | None:
-    """None for what is not in the repository: a downloaded module, or `<value for var.x>`."""
+    """The path in the repository, or None for a downloaded module or `<value for var.x>`."""
     path = posixpath.normpath(posixpath.join(root_dir, filename.replace("\\", "/")))
     parts = path.split("/")
     outside = parts[0] in ("", ".", "..") or ".terraform" in parts or filename.startswith("<")

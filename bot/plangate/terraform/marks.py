@@ -30,7 +30,7 @@ def below(marks: Marks, key: str | int) -> Marks:
 
 
 def covers(marks: Marks, value: object) -> bool:
-    """Marks from the other side can have another shape. Then it is unknown which part they mean."""
+    """Whether all of the value is sensitive. It is if the marks have another shape, and so fit no part."""
     if isinstance(marks, bool):
         return marks
     key_type = str if isinstance(value, dict) else int if isinstance(value, list) else None
@@ -49,7 +49,7 @@ def marked(value: Any, marks: Marks) -> Iterator[Any]:
 
 
 def learn(plan: Plan, masker: Masker) -> None:
-    """What does not change counts too, since a change can hold a copy of it."""
+    """Learns all secrets of a plan, also of unchanged objects, because a change can hold a copy of one."""
 
     def learn_value(value: Any, marks: Marks) -> None:
         for secret in marked(value, marks):
@@ -73,7 +73,7 @@ def learn(plan: Plan, masker: Masker) -> None:
     if plan.prior_state:
         for name, output in plan.prior_state.values.outputs.items():
             learn_value({name: output.value}, {name: output.sensitive})
-        # Data sources that were read, and whatever a targeted or failed plan did not reach.
+        # Only the state has data sources that were read, and what a targeted or failed plan skipped.
         seen = {resource.address for resource in changes}
         for module in _state_modules(plan.prior_state.values.root_module):
             for stored in module.resources:
@@ -120,7 +120,7 @@ def _state_modules(module: StateModule) -> Iterator[StateModule]:
         yield from _state_modules(child)
 
 
-# Resources of one type mostly have the same trees.
+# This is cached, because resources of one type mostly have the same trees.
 @lru_cache(maxsize=256)
 def _read_marks(*trees: bytes) -> Marks:
     marks: Marks = False

@@ -17,7 +17,7 @@ from plangate.terraform.copies import MIN_IN_WORD, Copies
 from plangate.terraform.strings import whole_characters
 from plangate.terraform.suspects import Scanner, Span
 
-# Hiding these in text and addresses would leave nothing to review.
+# These values are too common to hide: masking them in text and addresses would leave nothing to review.
 _COMMONPLACE = re.compile(
     r"\s*(?:-?\d\d?|true|false|null|none|default|enabled|disabled|required|optional|\{\}|\[\])?\s*",
     re.IGNORECASE,
@@ -26,7 +26,7 @@ _TOKEN_LIKE = re.compile(r"(?![a-z0-9]*_[a-z0-9_]*$)(?=\D*\d)\S{12,}")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{16,}+={0,2}")
 _FLAG = re.compile(r"--?[\w.-]+")
 _MAX_UNPACKED_BYTES = 1 << 20
-# Each costs a pass over the text that it is in.
+# Looking for each former secret costs a pass over the text that it is in.
 _MAX_FORMER = 50
 # A quoted string that is neither an address's key nor a block's label, an object's id, or an assigned value.
 _ANY_VALUE = re.compile(
@@ -78,7 +78,7 @@ class Masker:
                     self.add_named(item)
 
     def add_found(self, text: str) -> None:
-        """Learns what `text` would lose by its own look, such as the password in a URL."""
+        """Learns whatever in `text` looks like a secret, such as the password in a URL."""
         text = whole_characters(text)
         for start, end in self._suspect_spans(text):
             if not _COMMONPLACE.fullmatch(text, start, end):
@@ -90,7 +90,7 @@ class Masker:
             self._add_string(secret)
 
     def text(self, text: str) -> str:
-        """The result has as many lines as the text."""
+        """Masks secrets, and all values with `hide_values`. The result has as many lines as the text."""
         return self._without_values(self.secrets_out(text))
 
     def stream(self) -> Callable[[str], str]:
@@ -104,14 +104,14 @@ class Masker:
         return mask
 
     def address(self, address: str) -> str:
-        """Only keys can hold a value."""
+        """Masks an address, in which only the keys can hold a value."""
         return addresses.map_keys(address, self.key)
 
     def key(self, key: str) -> str:
         return MASK if key in self._copies else self.secrets_out(key)
 
     def secrets_out(self, text: str) -> str:
-        """As `text`, whatever `hide_values` says."""
+        """Masks only secrets, even with `hide_values`."""
         text = whole_characters(text)
         return _cut(text, self._spans(text))
 
@@ -160,7 +160,7 @@ class Masker:
             self._add_string(whole_characters(str(value)))
 
     def _add_guess(self, value: object) -> None:
-        """A block such as `secret { name = "db" }` also holds what is no secret."""
+        """Learns what is under a secret-looking name, except descriptions as in `secret { name = "db" }`."""
         if isinstance(value, dict):
             for name, item in value.items():
                 if not suspects.describes(name):
@@ -175,7 +175,7 @@ class Masker:
         if _COMMONPLACE.fullmatch(secret):
             return
         self._copies.add(secret)
-        # Its parts can turn up alone: a line in a log, a field after `jsondecode`, a URL's password.
+        # A secret's parts can turn up alone: a line in a log, a field after `jsondecode`, a URL's password.
         if "\n" in secret:
             for line in map(str.strip, secret.splitlines()):
                 if len(line) > 3 and not line.startswith("-----") and not _COMMONPLACE.fullmatch(line):

@@ -16,9 +16,9 @@ _BOMS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-# Not after a key, where it would be the plan's own `prior_state`.
+# This skips an object that follows a key, which would be the plan's own `prior_state`.
 _OBJECT_START = re.compile(rb'(?<!":)(?<!": )(?<!":  )\{\s*"format_version"|^\{\s*"', re.MULTILINE)
-# The setup-terraform action's wrapper repeats the output in these.
+# The setup-terraform action's wrapper repeats the output in lines that start with `::`.
 _WORKFLOW_COMMAND = re.compile(rb"^::.*", re.MULTILINE)
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _PLAN_TEXT = re.compile(
@@ -134,7 +134,7 @@ class Plan(Struct):
     configuration: Configuration | None = None
     checks: list[Check] | None = None
     errored: bool = False
-    # OpenTofu has neither.
+    # OpenTofu writes neither of these two fields.
     applyable: bool | None = None
     complete: bool = True
 

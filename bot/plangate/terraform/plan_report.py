@@ -14,7 +14,7 @@ from plangate.terraform.redaction import Redactor
 from plangate.terraform.report import ACTION_RANK, Action, Change, Diagnostic, Outcome, Report
 from plangate.terraform.values import Value
 
-# Reports are kept for good. Past this, the least dangerous changes go without their values.
+# Reports are stored for ever, so past this size the least dangerous changes lose their values.
 MAX_VALUE_BYTES = 4_000_000
 _MAX_CHANGE_BYTES = 500_000
 

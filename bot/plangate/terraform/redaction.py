@@ -1,4 +1,4 @@
-"""A plan's values to masked ones."""
+"""Turns a plan's values into masked ones."""
 
 import re
 from decimal import Decimal
@@ -30,7 +30,7 @@ class Redactor:
         self._ids: dict[bytes, int] = {}
         self._strings: dict[str, Value] = {}
         self._keys: dict[str, str] = {}
-        # What is secret in the object at hand, even if it is too commonplace to hide in all of the plan.
+        # These are the current object's secrets, including those too common to hide across the plan.
         self._local: set[str] = set()
 
     def resource(self, before: Any, after: Any, unknown: Marks, marks: Marks) -> tuple[Value, Value]:
@@ -43,7 +43,7 @@ class Redactor:
         return self._attribute(name, before, False, marks), self._attribute(name, after, unknown, marks)
 
     def path(self, path: tuple[Any, ...], marks: Marks) -> AttributePath:
-        """It ends where the value is hidden, since keys are part of a value."""
+        """Masks a path, and cuts it where the value is hidden, since keys are part of a value."""
         steps: list[str | int] = []
         for step in path:
             is_key = isinstance(step, str) and bool(steps) and isinstance(steps[-1], str)
@@ -162,7 +162,7 @@ class Redactor:
 
 
 def _names(value: dict[str, Any], unknown: Marks) -> list[str]:
-    """Unknown attributes are missing from the value."""
+    """Unknown attributes are missing from the value, so their names come from `unknown`."""
     if isinstance(unknown, dict):
         return sorted(value.keys() | map(str, unknown))
     return sorted(value)

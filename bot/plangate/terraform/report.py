@@ -25,7 +25,7 @@ class Action(StrEnum):
     FORGET = "forget"
     UPDATE = "update"
     CREATE = "create"
-    # Not of an object: a provider's `action` block is run.
+    # A provider's `action` block is run. This is not a change to an object.
     INVOKE = "invoke"
     IMPORT = "import"
     MOVE = "move"
@@ -43,10 +43,10 @@ class Outcome(StrEnum):
 
 
 class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    # An output's is `output.NAME`.
+    # An output's address is `output.NAME`.
     address: str
     action: Action
-    # Keyed, because it covers the hidden values too.
+    # This is an HMAC, because it covers the hidden values too and must not let them be guessed.
     digest: str
     # A deposed object repeats the address of the live one.
     deposed: str | None = None
@@ -58,7 +58,7 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     import_id: str | None = None
     # The object is forgotten, and a new one takes its address.
     recreated: bool = False
-    # A resource's are `Fields`, without its null attributes. None where there is no object.
+    # For a resource these are `Fields`, without null attributes, or None where there is no object.
     before: Value = None
     after: Value = None
     # The report had no room left for `before` and `after`.
@@ -113,9 +113,9 @@ class Violation(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: str
     # The Rego package.
     namespace: str
-    # Of the resource that the message names, if it names one of the plan's.
+    # This is the address of the plan's resource that the message names, if it names one.
     address: str | None = None
-    # Keyed, of the message before it was masked.
+    # This is an HMAC of the message before it was masked.
     digest: str
 
 
@@ -132,13 +132,13 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ephemeral_state: bool = False
     # The tool left changes for a later plan, as it does with `-target`.
     incomplete: bool = False
-    # Denials first. None unless every policy that was asked for ran to its end.
+    # Denials come first. This is None unless every policy that was asked for ran to its end.
     violations: tuple[Violation, ...] | None = None
-    # Its version, if the plan went through it.
+    # This is Terragrunt's version, if the plan went through it.
     terragrunt: str | None = None
     # The dependencies whose `mock_outputs` stood in for real ones. Such a plan is never saved.
     mocked: tuple[str, ...] = ()
-    # Those of them whose real outputs are never read, because of `skip_outputs` or `enabled = false`.
+    # These mocked dependencies are never read at all, because of `skip_outputs` or `enabled = false`.
     always_mocked: tuple[str, ...] = ()
 
     @property

@@ -12,7 +12,7 @@ _SECRET_NAME = re.compile(
     r"|secondary|shared|signing|storage|subscription)_?key(?!_?vault)"
     r"|(?<![a-z])(?:pwd?|pass|psk|dsn|authorization|conn_?str)$"
 )
-# These say something about a secret, and are not one.
+# Names with these endings describe a secret, and do not hold one.
 _ABOUT = re.compile(
     r"(?:^|_)(?:arns?|count|days|enabled|endpoint|expiry|from|(?<!access_key_)ids?|length|method|mode|names?|path"
     r"|permissions|policy|refs?|size|source|ttl|type|units|validity|versions?)$|^http_tokens$"
@@ -61,7 +61,7 @@ _HINT = re.compile(
 )
 _PEM = re.compile(r"-----(BEGIN|END) [A-Z0-9 ]+-----")
 _PEM_BODY = re.compile(r"[A-Za-z0-9+/]{16}")
-# A message can quote the first line of a block and no more, which must not cost the rest of a log.
+# A message can quote just a PEM block's first line, which must not hide the rest of a log.
 _MAX_ODD_PEM_LINES = 5
 _MAX_OPEN_LINES = 500
 
@@ -72,12 +72,12 @@ def secret_name(name: str) -> bool:
 
 
 def describes(name: str) -> bool:
-    """Whether the name is like `name` or `version`."""
+    """Whether the name describes a secret without holding it, as `name` and `version` do."""
     return bool(_ABOUT.search(_words(name)))
 
 
 def suspicious(text: str) -> bool:
-    """False when a `Scanner` would find nothing. It is the cheaper of the two."""
+    """A quick test, which is False only if a `Scanner` would find nothing."""
     return bool(_HINT.search(text))
 
 

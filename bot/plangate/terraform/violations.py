@@ -14,7 +14,7 @@ from plangate.terraform.masking import Masker, canonical
 from plangate.terraform.report import Violation
 from plangate.terraform.strings import shorten
 
-# Of each level. One more for each package stands for its rest, since a waiver can name packages.
+# This limit is per level. The rest are summed up by package, because a waiver can name packages.
 MAX_VIOLATIONS = 100
 MAX_MESSAGE_LENGTH = 1_000
 
@@ -88,7 +88,7 @@ class _Places:
         return text in self._names
 
     def named_in(self, text: str) -> str | None:
-        """Of addresses that overlap the longest, and of several the first."""
+        """The first address in the text. Of several that start at one place, the longest wins."""
         spans = [
             (start, -end)
             for _, start, end in self._finder.find_matches_as_indexes(text, overlapping=True)

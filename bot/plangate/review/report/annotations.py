@@ -17,7 +17,7 @@ from plangate.source.git.tree import Tree
 from plangate.source.location import Location
 from plangate.terraform.report import Action, AttributePath, Diagnostic, Violation
 
-# Far below GitHub's limit, which no reader would get to the end of.
+# This is far below GitHub's limit, because nobody would read that much.
 _MAX_MESSAGE_BYTES = 8_000
 _MAX_DETAILS_BYTES = 30_000
 _MAX_LISTED = 10
@@ -49,7 +49,7 @@ class Lines:
         return replace(finding, at=at, cause=cause, nearest=nearest, notes=notes)
 
     def diagnostic(self, diagnostic: Diagnostic) -> Diagnostic:
-        """A failed condition that has no line is given one."""
+        """Moves a diagnostic. A failed condition has no line in the plan, so its line is looked up."""
         place = None
         if diagnostic.path:
             diagnostic = replace(diagnostic, path=self._blame.files.resolve(diagnostic.path))
@@ -62,7 +62,7 @@ class Lines:
 
 
 def _place(diagnostic: Diagnostic) -> Location | None:
-    """What is about a whole file goes on its first line."""
+    """A diagnostic about a whole file goes on its first line."""
     line = max(1, diagnostic.line or 1)
     return Location(diagnostic.path, line, max(line, diagnostic.end_line or 1)) if diagnostic.path else None
 
@@ -81,7 +81,7 @@ def annotate(
     violations: Sequence[Violation],
     declared: Mapping[str, Location],
 ) -> tuple[Annotation, ...]:
-    """Errors and denials, then findings in their order, then warnings. Findings on one line share one."""
+    """Errors and denials come first, then findings, then warnings. Findings on one line are merged."""
     remarks: dict[Location, list[_Remark]] = defaultdict(list)
     for finding in findings:
         for place in filter(None, dict.fromkeys((finding.at or finding.nearest, finding.cause))):
@@ -125,7 +125,7 @@ def _first(lines: list[str]) -> list[str]:
 
 
 def _shared(place: Location, group: list[_Remark]) -> Annotation:
-    """An edit opens with what it leads to, and a forcing attribute with how its value changes."""
+    """On an edit the message starts with its effect, and on a forcing attribute with the new value."""
     findings = [remark.finding for remark in group]
     sentences = list(dict.fromkeys(_line(remark.sentence) + "." for remark in group))
     message = [*_first(sentences), *_pointers(place, findings)]
@@ -142,7 +142,7 @@ def _shared(place: Location, group: list[_Remark]) -> Annotation:
 
 
 def _values(group: list[_Remark]) -> list[str]:
-    """One line, or none."""
+    """A line that shows how the forcing values change, if any are known."""
     forced = (remark for remark in group[:_MAX_LISTED] if remark.forcing)
     found = [*dict.fromkeys(text for r in forced for text in diff.highlights_at(r.finding.change, r.forcing))]
     shown = ", ".join(visible(clip(text, 300)) for text in found[:_MAX_VALUES])
@@ -172,7 +172,7 @@ def _title(group: list[_Remark]) -> str:
 
 
 def _advice(findings: list[Finding], here: Location) -> Iterator[str]:
-    """Advice that holds for only some of the findings names them. The order is said only at `at`."""
+    """Advice that holds for only some findings names them. The order is given only at a finding's `at`."""
     addresses = defaultdict(list)
     for finding in findings:
         for advice in finding.advice:

@@ -112,7 +112,7 @@ def _rows(change: Change, *, drift: bool = False, gutter: bool = False) -> list[
 
 
 def log_safe(text: str) -> str:
-    """Actions obeys a line that starts with `::`, and `##[` anywhere in one."""
+    """Defuses workflow commands: Actions obeys a line that starts with `::`, and `##[` anywhere."""
     text = visible(text.replace("\r\n", "\n"), keep="\n\t").replace("##[", "##\\[")
     return re.sub(r"^([ \t]*)::", r"\1\\::", text, flags=re.MULTILINE) if "::" in text else text
 
@@ -125,7 +125,7 @@ def plan_line(counts: Counts) -> str:
 
 
 def symbol(change: Change) -> str:
-    """Empty for what leaves the object as it is."""
+    """The tool's sign for the change, which is empty if the object stays as it is."""
     if change.action is Action.OUTPUT:
         return value_diff.sign(change.before, change.after).strip() or "~"
     if change.recreated:
@@ -168,7 +168,7 @@ def _overlap(one: AttributePath, other: AttributePath) -> bool:
 
 
 def _shallow(change: Change) -> Change:
-    """A runner nests values less deeply than this. One that does not must not exhaust the stack."""
+    """Drops values nested deeper than an honest runner sends, which would exhaust the stack."""
     level = [change.before, change.after]
     # Each level opens a list in the encoding, and counting those is far quicker than the walk.
     with contextlib.suppress(RecursionError, UnicodeError):

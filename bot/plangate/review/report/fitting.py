@@ -8,14 +8,14 @@ from functools import cached_property
 
 @dataclass(eq=False)
 class Part:
-    """A piece of Markdown, written only if its turn comes. Keeping it also keeps its parent, around it."""
+    """A piece of Markdown, rendered only if it may fit. Keeping it also keeps the parent that wraps it."""
 
     write: Callable[[], str]
     parent: "Part | None" = None
-    # Among its siblings. Those with the same place stay in the order in which they were kept.
+    # This orders siblings. Those with the same place stay in the order in which they were kept.
     place: int = 0
     closing: str = ""
-    # What to count it as when it is left out.
+    # A part that is left out is counted under this noun.
     noun: str = ""
 
     @cached_property

@@ -79,7 +79,7 @@ def _likeness(old: _Object, new: _Object) -> float:
     if any((name,) in votes and not votes[name,] for name in _NAMING):
         return 0
     share = sum(votes.values()) / len(votes) if votes else 0.75
-    # Instances of one block are alike by nature.
+    # Instances of one block always look alike, so they must be equal to count as a rename.
     needed = 1 if old.address.resource == new.address.resource else 0.75
     return share if share >= needed else 0
 

@@ -15,7 +15,7 @@ class Code(Struct, frozen=True):
     text: str
 
 
-# The plain strings are our own words.
+# The plain strings of a phrase are plangate's own words.
 Phrase = tuple[str | Code, ...]
 
 
@@ -49,19 +49,19 @@ class Finding(Struct, frozen=True, kw_only=True):
     sentence: Phrase
     # The forcing attribute, or else the block's header. None when the block is gone.
     at: Location | None = None
-    # The path of that attribute.
+    # This is the path of the forcing attribute.
     forcing: AttributePath = ()
     # The edited line. None when no edit explains the change.
     cause: Location | None = None
     # Where the deleted block or line stood in the base.
     removed: Location | None = None
-    # Where it is marked when there is no `at`: the surviving line that is nearest to a deleted block.
+    # Without an `at`, the annotation goes on this surviving line nearest to the deleted block.
     nearest: Location | None = None
     # It follows from the replacement of another resource.
     cascades: bool = False
     # Other forcing attributes and other edits.
     notes: tuple[Note, ...] = ()
-    # Most important first. What the three flags below mean is said here too.
+    # The most important comes first. It also puts the three flags below into words.
     advice: tuple[Advice, ...] = ()
     holds_data: bool = False
     protected: bool = False

@@ -13,9 +13,9 @@ from plangate.review.report.page_lines import Links
 from plangate.terraform.diagnostics import distinct
 from plangate.terraform.report import ACTION_RANK, Change, Outcome
 
-# So many errors, denials and explanations are kept ahead of the bare list of what is destroyed.
+# This many errors, denials and explanations are kept ahead of the list of what is destroyed.
 _HEADLINES = 5
-# Of a root's harmless changes, so many are listed. The diff has them all.
+# This many of a root's harmless changes are listed. The diff has them all.
 _MAX_LISTED = 15
 
 
@@ -37,7 +37,7 @@ class _Need(IntEnum):
 
 
 class _Place(IntEnum):
-    """Top to bottom, within a root."""
+    """The order of a root's sections on the page."""
 
     ERROR = auto()
     CAVEAT = auto()
@@ -86,7 +86,7 @@ class _Page:
     def __init__(self, links: Links, max_bytes: int) -> None:
         self._links = links
         self._max_bytes = max_bytes
-        # Each with its rank among those of the same need.
+        # Each part comes with its rank among those of the same need.
         self._parts: defaultdict[_Need, list[tuple[tuple[int, ...], Part]]] = defaultdict(list)
 
     def in_order(self) -> Iterator[Part]:

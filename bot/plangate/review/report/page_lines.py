@@ -38,14 +38,14 @@ _REMARKS = {
 
 
 class Links(Struct, frozen=True, kw_only=True):
-    # Each as far as the commit: https://github.com/OWNER/NAME/blob/SHA
+    # `head` and `base` have the form https://github.com/OWNER/NAME/blob/SHA.
     head: str | None = None
     base: str | None = None
     run: str | None = None
 
 
 def title(reports: Sequence[Report]) -> str:
-    """Such as `1 to replace, 2 to add`. It holds no text from a report."""
+    """A title such as `1 to replace, 2 to add`. It holds no text from a report, so needs no escaping."""
     failed = sum(report.outcome is Outcome.FAILED for report in reports)
     errors = sum(len(report.errors) for report in reports if report.outcome is not Outcome.FAILED)
     changes = [change for report in reports for change in report.changes]

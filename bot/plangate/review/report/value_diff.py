@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _HIDDEN = {"sensitive": MASK, "setting": "(hidden)", "size": "(too large to show)"}
 _NAME = re.compile(r"[^\W\d][\w-]*")
-# By type, since a `match` on classes takes several times as long, for every line of a plan.
+# A table is used because `match` on classes is several times slower, and this runs for every line.
 _BRIEF: dict[type, Callable[[Any], str]] = {
     str: quote,
     int: str,
@@ -64,7 +64,7 @@ def body(before: Value, after: Value, paths: Paths, depth: int, *, blocks: bool)
                 continue
         inner = _below(paths, name) if paths else paths
         if inner or not same(was, now):
-            # Inside a value that goes as a whole, the tool does not repeat this.
+            # The tool does not repeat `-> null` inside a value that is removed as a whole.
             goes = now is None and (blocks or depth == 1 or after is not None)
             shown.append((label(name), was, now, inner, " -> null" if goes else ""))
         elif name in _ALWAYS_SHOWN:
@@ -102,7 +102,7 @@ def entry(head: str, before: Value, after: Value, paths: Paths, depth: int, tail
         lines = [*old[:-1], replace(old[-1], text=f"{old[-1].text} -> {new[0].text}"), *new[1:]]
         return _forcing([replace(lines[0], sign="~"), *lines[1:]], forces)
 
-    # Where a path goes on, the mark is left to the part that it names.
+    # If a path leads deeper, the inner part that it names is marked instead.
     forces_here = () in paths
     match either:
         case Json():
@@ -140,7 +140,7 @@ def label(name: str) -> str:
 
 
 def same(before: Value, after: Value) -> bool:
-    # To Python, 1 is True.
+    # Python takes 1 and True for equal, so the encodings are compared too.
     return before == after and msgspec.json.encode(before) == msgspec.json.encode(after)
 
 
@@ -183,7 +183,7 @@ def _runs(before: Sequence[T], after: Sequence[T]) -> Iterator[tuple[bool, range
 
 
 def _elements(before: Sequence[Value], after: Sequence[Value], paths: Paths, depth: int) -> list[Line]:
-    # Elsewhere None means absent, but in a list it is an element.
+    # None means absent to `pairs`, so a list's null elements need a stand-in.
     null = Number("null")
     rows = list(pairs(*([null if item is None else item for item in side] for side in (before, after))))
     changed = {row for row, (_, was, now) in enumerate(rows) if not same(was, now)}

@@ -11,11 +11,11 @@ from plangate.runner.stores.objects import RETRIES, Object, client_options
 
 
 def connect(address: Address, env: Mapping[str, str]) -> Store:
-    # Without these the library would ask the machine's metadata service.
+    # Without keys, obstore would ask the machine's metadata service for credentials.
     if not (env.get("AWS_ACCESS_KEY_ID") and env.get("AWS_SECRET_ACCESS_KEY")):
         raise ValueError("This job is not logged in to AWS. Set ROLE_ARN on its GitHub environment.")
     region = address.options.get("region") or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION")
-    # Both become part of the address that is called.
+    # The bucket and the region are checked, because both become part of the host that is called.
     if not (re.fullmatch(r"[\w.-]+", address.host) and re.fullmatch(r"[\w-]*", region or "")):
         raise ValueError("An S3 address is s3://bucket, with any folder and `?region=NAME` after it.")
     endpoint = address.endpoint or env.get("AWS_ENDPOINT_URL_S3") or env.get("AWS_ENDPOINT_URL")

@@ -23,7 +23,7 @@ def connect(address: Address, env: Mapping[str, str]) -> Store:
     options: dict[str, Any] = {
         # The library's first pause is 15 seconds.
         "retry_policy": ExponentialRetry(initial_backoff=1, increment_base=2, random_jitter_range=1),
-        # An upload in blocks needs more than the right to create.
+        # It is uploaded in one piece, because an upload in blocks needs more than the right to create.
         "max_single_put_size": 1 << 31,
     }
     if connection := env.get("AZURE_STORAGE_CONNECTION_STRING"):
@@ -38,7 +38,7 @@ def connect(address: Address, env: Mapping[str, str]) -> Store:
 
 
 def _credential(account: str, env: Mapping[str, str]) -> Any:
-    """In the order of the azurerm backend. The machine's own identity is never tried."""
+    """Tries logins in the azurerm backend's order. The machine's own identity is never tried."""
     if key := env.get("ARM_ACCESS_KEY"):
         return {"account_name": account, "account_key": key}
     if signature := env.get("ARM_SAS_TOKEN"):
@@ -74,7 +74,7 @@ class _Blob:
 
     def read(self) -> bytes:
         try:
-            # Whoever stored it could have given it a Content-Encoding.
+            # Whoever stored the blob could have set a Content-Encoding that inflates it past the limit.
             download = self.client.download_blob(decompress=False)
             check_size(download.size)
             return download.readall()

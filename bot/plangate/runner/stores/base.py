@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-# Of a bundle, as stored and unpacked. The cipher's library takes less than 2 GiB.
+# This limits a bundle both as stored and unpacked. The cipher's library takes less than 2 GiB.
 MAX_BYTES = 2_000_000_000
 
 
@@ -33,7 +33,7 @@ class Store(Protocol):
         """Fails where the object exists."""
 
     def read(self) -> bytes:
-        """Raises `FileNotFoundError` where it does not. It calls `check_size` before it takes the bytes."""
+        """Raises `FileNotFoundError` for a missing object. Calls `check_size` before downloading."""
 
     def delete(self) -> None: ...
 

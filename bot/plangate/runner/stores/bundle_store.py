@@ -16,14 +16,14 @@ _BUNDLE_NAME = re.compile(r"([\w-]+)\.[0-9a-f]{16}\.plangate")
 
 
 def new_url(folder: str, plan: str) -> str:
-    """Unlike any other, so that a job that is run again does not meet its earlier bundle."""
+    """The name is random, so that a job that is run again does not collide with its earlier bundle."""
     base, mark, query = folder.partition("?")
     name = f"{_stem(plan)}.{secrets.token_hex(8)}.plangate"
     return f"{quote(base.rstrip('/'), safe='/:%')}/{name}{mark}{query}"
 
 
 def upload(url: str, data: bytes, env: Mapping[str, str]) -> None:
-    """Never over another object, so the right to create is enough."""
+    """Never overwrites an object, so the plan job needs only the right to create."""
     _use(url, env, "stored", lambda store: store.create(data))
 
 
@@ -32,7 +32,7 @@ def download(url: str, env: Mapping[str, str]) -> bytes:
 
 
 def delete(url: str, env: Mapping[str, str]) -> None:
-    """One that is already gone is no error."""
+    """A bundle that is already gone is no error."""
     _use(url, env, "deleted", lambda store: store.delete())
 
 

@@ -28,7 +28,7 @@ def connect(address: Address, env: Mapping[str, str]) -> Store:
 
 
 def _token(env: Mapping[str, str]) -> str:
-    """From where the gcs backend takes it."""
+    """Looks for credentials where the gcs backend does."""
     source = next(filter(None, map(env.get, _SOURCES)), None)
     if not source:
         raise ValueError(

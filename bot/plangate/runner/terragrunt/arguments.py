@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 VARIABLES = ("-var", "-var-file")
-# They change how a saved plan is applied, and not what.
+# These flags change how a saved plan is applied, not what is applied.
 FOR_APPLY = ("-lock-timeout", "-parallelism")
 _NARROWING = re.compile(
     r"--?(?:(?:target|exclude)(?:-file)?(?:=.*)?|(?:destroy|refresh-only)(?:=(?:1|t|true))?)",
@@ -16,7 +16,7 @@ _NARROWING = re.compile(
 
 
 def values(arguments: Iterable[str], names: Collection[str]) -> Iterator[tuple[str, str]]:
-    """Those flags with their values, which can follow an `=` or be the next argument."""
+    """The named flags with their values, which can follow an `=` or be the next argument."""
     words = iter(arguments)
     for word in words:
         name, equals, value = word.partition("=")
@@ -29,19 +29,19 @@ def only(arguments: Iterable[str], names: Collection[str]) -> list[str]:
 
 
 def assignments(arguments: Iterable[str], name: str) -> dict[str, str]:
-    """Those of a flag such as `-var NAME=VALUE`."""
+    """The names and values given to a flag such as `-var NAME=VALUE`."""
     return dict(value.split("=", 1) for _, value in values(arguments, [name]) if "=" in value)
 
 
 def narrow(arguments: Iterable[str], env: Mapping[str, str]) -> bool:
     """Whether a plan with these leaves out some of what the files describe."""
     added = " ".join(env.get(name, "") for name in ("TF_CLI_ARGS", "TF_CLI_ARGS_plan"))
-    # The tool splits them as a shell would.
+    # The tool splits these variables as a shell would, so quotes must not hide a flag.
     return any(map(_NARROWING.fullmatch, [*arguments, *re.sub(r"[\"'\\]", "", added).split()]))
 
 
 def without_changed_inputs(env: Mapping[str, str], planned: Mapping[str, Any]) -> dict[str, str]:
-    """The saved plan has its own values, and OpenTofu refuses others, such as a later `timestamp()`.
+    """Drops inputs that differ from the saved plan's, such as a `timestamp()`, which OpenTofu refuses.
 
     Those that are the same stay, because OpenTofu may need them to decrypt the plan.
     """

@@ -51,7 +51,7 @@ class Dependencies:
             call.let_through()
 
     def learn_state(self, show: Call) -> None:
-        """From `show -json`. The plan has no value that is known only after the apply."""
+        """Learns the state's secrets, because the plan lacks the values that only the apply produced."""
         with contextlib.suppress(OSError, PlanError):
             if not (done := self._run(show)).code:
                 learn_state(done.stdout, self._masker)
@@ -68,9 +68,9 @@ class Dependencies:
             self.serve(call)
 
     def _learn(self, folder: Path, text: str) -> None:
-        """An output loses its mark on the way to `inputs`."""
+        """Learns secret outputs here, because they are no longer marked once they reach `inputs`."""
         with contextlib.suppress(ValueError):
-            # The tool can print warnings around it.
+            # The tool can print warnings before and after the JSON.
             self._outputs[folder], _ = json.JSONDecoder().raw_decode(text, text.index("{"))
             for name, output in self._outputs[folder].items():
                 self._masker.add(output.get("value") if output.get("sensitive") else None)

@@ -23,10 +23,10 @@ _CACHE = re.compile(r"/\.terragrunt-cache/[\w/.-]*")
 
 
 class _Entry(Struct):
-    # Empty for what is not Terragrunt's own.
+    # The level is empty for a line that a hook printed.
     level: str = ""
     msg: str = ""
-    # Set where it passes on what the tool printed for a dependency.
+    # This is set where Terragrunt passes on what the tool printed for a dependency.
     tool: str = msgspec.field(default="", name="tf-path")
 
 
@@ -39,7 +39,7 @@ class Log:
 
     @property
     def text(self) -> str:
-        """Without errors, which quote source and values, and are published as diagnostics."""
+        """The log without its errors, which quote source and values and are published as diagnostics."""
         shown = (entry for entry in self._entries if entry.level in ("", "info", "warn") and not entry.tool)
         return "\n".join(self._short(entry.msg) for entry in shown)
 
@@ -57,7 +57,7 @@ class Log:
         return None
 
     def errors(self, code: int, *, with_output: bool = True) -> bytes:
-        """As the tool's JSON stream would have them, with paths relative to the repository."""
+        """The errors in the form of the tool's JSON stream, with paths relative to the repository."""
         errors = [e.msg for e in self._entries if e.level == "error" and not e.msg.startswith(_LAST_WORDS)]
         found = [
             {
@@ -66,7 +66,7 @@ class Log:
             }
             for hook in filter(None, map(_HOOK.match, errors))
         ]
-        # The last one sums up those before it.
+        # Terragrunt's last error sums up those before it.
         last = errors[-1] if errors and with_output else ""
         placed = [self._placed(*parts) for parts in _IN_FILE.findall(last)]
         detail = re.sub(r'dependency "([\w-]+)"', r"dependency \1", self._short(_PREAMBLE.sub("", last)))
@@ -84,7 +84,7 @@ class Log:
                 "start": position,
                 "end": position,
             },
-            # It tells the names in the message from values.
+            # Masking uses the source line to tell the names in the message from values.
             "snippet": {"code": "".join(lines[int(line) - 1 : int(line)])},
         }
 

@@ -13,7 +13,7 @@ Outputs = Mapping[Path, Mapping[str, Any]]
 
 
 def mocked(rendered: Mapping[str, Any], unit: Path, outputs: Outputs) -> Iterator[tuple[Path, bool]]:
-    """Each folder, with whether it stays mocked whatever is applied.
+    """Each mocked dependency's folder, and whether it stays mocked even after it is applied.
 
     `outputs` are the real ones that the plan got, by the dependency's folder.
     """
@@ -50,7 +50,7 @@ def _is_never_read(block: Mapping[str, Any]) -> bool:
 
 
 def _dependencies(value: object) -> Iterator[dict[str, Any]]:
-    """At any depth, since `read_terragrunt_config` brings those of other files into `locals`."""
+    """Searches at any depth, because `read_terragrunt_config` brings other files' blocks into `locals`."""
     if isinstance(value, dict) and value.keys() >= {"config_path", "mock_outputs"}:
         yield value
     elif isinstance(value, dict | list):

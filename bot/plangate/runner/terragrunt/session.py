@@ -20,13 +20,13 @@ from plangate.terraform.conventions import COMMANDS
 
 CACHE = ".terragrunt-cache"
 
-# They would run other units or another tool, skip init, or change the log that is read here.
+# These variables would run other units or another tool, skip init, or change the log's format.
 _WITHHELD = re.compile(
     r"(?:TG|TERRAGRUNT)_(?:ALL|GRAPH|FILTER.*|QUEUE_.*|CONFIG|WORKING_DIR|DOWNLOAD(?:_DIR)?|TF_?PATH|CTX_.*"
     r"|LOG_.*|.*_LOG(?:_FORMATTING)?|.*FORWARD.*STDOUT|(?:NO_)?AUTO_INIT|BACKEND_BOOTSTRAP|PROVIDER_CACHE.*"
     r"|.*FETCH.*OUTPUT_FROM_STATE|(?:INPUTS_)?DEBUG|.*OUT_DIR|RENDER_.*)"
 )
-# As variables, which a version that does not know one passes over.
+# These are variables and not flags, because Terragrunt ignores a variable that it does not know.
 _SETTINGS = {
     "TG_LOG_FORMAT": "json",
     **dict.fromkeys(
@@ -35,7 +35,7 @@ _SETTINGS = {
             *("TG_NO_FILTERS_FILE", "TG_NO_ENGINE", "TG_NO_DEPENDENCY_FETCH_OUTPUT_FROM_STATE"),
             # Older versions create and change the state's bucket unless they are told not to.
             *("TG_BACKEND_REQUIRE_BOOTSTRAP", "TG_DISABLE_BUCKET_UPDATE"),
-            # That cache would outlive the job, and carry a pull request's files to an apply.
+            # Terragrunt's provider cache would outlive the job, and carry a pull request's files to apply.
             "TG_NO_AUTO_PROVIDER_CACHE_DIR",
         ),
         "true",
@@ -45,7 +45,7 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Call:
-    """The shim waits until it gets one answer."""
+    """One call of the tool. The shim that made it waits until it gets an answer."""
 
     arguments: list[str] = field(repr=False)
     cwd: Path
@@ -62,7 +62,7 @@ class Call:
 
     @property
     def options(self) -> list[str]:
-        """Those before the command, such as `-chdir`."""
+        """The arguments before the command, such as `-chdir`."""
         return self.arguments[: self.arguments.index(self.command)]
 
     @property
@@ -73,24 +73,24 @@ class Call:
         self._send([code, stdout.decode(errors="replace"), stderr.decode(errors="replace")])
 
     def let_through(self) -> None:
-        """The shim becomes the tool."""
+        """Tells the shim to replace itself with the real tool."""
         self._send(None)
 
     def _send(self, answer: object) -> None:
-        # A cancellation ends the shim.
+        # The shim may be gone, because a cancellation ends it.
         with contextlib.suppress(OSError), self.connection:
             self.connection.sendall(json.dumps(answer).encode())
 
 
 class Session:
-    """Take `calls` to their end before `close`."""
+    """A running Terragrunt. Iterate `calls` to its end before calling `close`."""
 
     def __init__(
         self, leg: Leg, command: Sequence[str], cwd: Path, env: Mapping[str, str], deadline: float
     ) -> None:
         """`command` is the program, its subcommand and the rest."""
         with contextlib.ExitStack() as stack:
-            # Not under the job's folders: a socket's path can have only a hundred bytes.
+            # The job's own folders may be too deep: a socket's path can have only about 100 bytes.
             self._address = f"{stack.enter_context(tempfile.TemporaryDirectory())}/socket"
             self._listener = stack.enter_context(socket.socket(socket.AF_UNIX))
             self._listener.bind(self._address)
@@ -104,7 +104,7 @@ class Session:
                 process.run,
                 [*command[:2], f"--tf-path={shim}", *command[2:]],
                 cwd=cwd,
-                # On PATH too, for a hook that calls the tool by its name.
+                # The shim is on PATH too, for a hook that calls the tool by its name.
                 env=kept | _SETTINGS | {"PATH": f"{shim.parent}:{env.get('PATH', os.defpath)}"},
                 cancelled=leg.cancelled,
                 deadline=deadline,
@@ -144,7 +144,7 @@ class Session:
 
 
 def _write_shim(leg: Leg, folder: str, address: str) -> Path:
-    """In bash, because other shells drop a variable such as `TF_VAR_my-name`."""
+    """The wrapper uses bash, because other shells drop a variable such as `TF_VAR_my-name`."""
     shim = Path(folder, COMMANDS[leg.program.tool])
     python = [sys.executable, "-I", "-S", str(Path(__file__).with_name("shim.py"))]
     command = shlex.join([*python, address, leg.program.path])

@@ -49,7 +49,7 @@ class Unit(Workdir):
                 "Commit what `terragrunt stack generate` writes, or leave the directory out with `exclude`.",
             )
         remove(self._cache)
-        # A file that is not there: should Terragrunt ever get past the shim, the tool applies nothing.
+        # This plan file never exists, so the tool applies nothing should Terragrunt get past the shim.
         last = ["plan"] if self.command == "plan" else ["apply", f"{self.plan_file}.never"]
         self._session = self._start("run", "--", *last)
         # Terragrunt skips init where a hook has done it.
@@ -120,7 +120,7 @@ class Unit(Workdir):
     def copy(self) -> Path | None:
         if not self.cwd.is_relative_to(self._cache):
             return None
-        # Both levels are hashes of absolute paths.
+        # The copy lies two folders below the cache, each named by a hash of an absolute path.
         return self._cache.joinpath(*self.cwd.relative_to(self._cache).parts[:2])
 
     def origin(self, path: str) -> str | None:
@@ -144,7 +144,7 @@ class Unit(Workdir):
         return self.copy.joinpath(*inside).relative_to(self.leg.workspace).as_posix()
 
     def take_output(self) -> str:
-        """Nothing until the inputs have said what is secret: `run_cmd` prints what it fetches."""
+        """Gives nothing until the inputs have shown what is secret, since `run_cmd` prints its results."""
         if self.masker.hide_values or not self._knows_inputs:
             return ""
         if self._dependencies.missed_secrets:
@@ -243,7 +243,7 @@ class Unit(Workdir):
                 self._dependencies.serve(call)
         done = session.close()
         self._read_log(done.stdout)
-        # A hook has other ways to the new state than through the shim.
+        # A hook may have read the new state without the shim and printed it, so learn its secrets.
         if self._call and self._call.command == "apply" and len(done.stdout) > printed:
             show = ["show", "-json", *self.early_variables]
             self._dependencies.learn_state(replace(self._call, arguments=show, env=self.tool_env))

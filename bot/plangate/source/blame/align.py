@@ -36,7 +36,7 @@ def equal_pairs(old: Sequence[Hashable], new: Sequence[Hashable]) -> dict[int, i
 
 
 def _anchors(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """The longest run, in order on both sides, of items that each side has once."""
+    """The longest sequence of items that occur once on each side, and in the same order on both."""
     in_old, in_new = Counter(old), Counter(new)
     places = {item: j for j, item in enumerate(new) if in_new[item] == 1 == in_old[item]}
     ends: list[int] = []

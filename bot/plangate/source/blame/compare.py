@@ -29,7 +29,7 @@ class Plan(Protocol):
 
 
 def gather(groups: Iterable[Causes]) -> Causes:
-    """Without repeats, and edits first."""
+    """Joins causes without repeats, and puts edits first."""
     found: dict[tuple[Location | None, Location | None], Cause] = {}
     for cause in chain.from_iterable(groups):
         found.setdefault((cause.at, cause.removed), cause)
@@ -103,7 +103,7 @@ class Comparison:
         return () if a.value is Mark.UNKNOWN is b.value else self.edit(a, b)
 
     def _follow(self, a: Via, new: Path, b: Via, old: Path) -> Causes:
-        # Where the index or condition differs, the two sides read different things, edited or not.
+        # If an index or condition differs, the sides read different values even if neither was edited.
         deciding = () if a.label == "entry" else self._all(a.inputs, b.inputs)
         if deciding and all(trace.known for trace in (*a.inputs, *b.inputs)):
             same = self._meeting(a.source(new), b.source(old))
@@ -111,7 +111,7 @@ class Comparison:
         return gather([deciding, through(a.name, self._compare(a.source(new), b.source(old)))])
 
     def _meeting(self, new: Part, old: Part) -> tuple[Part, Part] | None:
-        """Where two different expressions hand on the same thing, only that thing can have changed."""
+        """Finds a value that both expressions pass on, since then only that value can have changed."""
         pairs = product(_sources(new), _sources(old))
         return next(((a, b) for a, b in pairs if a.path == b.path and self._is_same(a.trace, b.trace)), None)
 
@@ -130,7 +130,7 @@ class Comparison:
                 return (Cause(at=added, value=value),)
             if rewritten:
                 return (Cause(at=added or rewritten, value=value),)
-            # What takes its place was there before, though it may have been edited too.
+            # The line was deleted. The value that replaces it is not new, but may have been edited too.
             lines = old.where if removed.line == old.where.line else removed
             deletion = Cause(at=edits.nearest(removed), removed=lines)
             return (deletion, Cause(at=added)) if added and not edits.only_moved(added) else (deletion,)
@@ -171,7 +171,7 @@ class Comparison:
         return self._compare(Part(ours, new.path[1:]), Part(theirs, old.path[1:]))
 
     def _unpaired(self, new: Trace, old: Trace, up_to: int | None = None) -> Causes:
-        """The members that only one side has."""
+        """The causes of the members that only one side has."""
 
         def lone(one: Trace, other: Trace) -> Iterator[Part]:
             keys = self._pairing.lone(one, other)

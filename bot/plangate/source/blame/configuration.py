@@ -88,7 +88,7 @@ class Configuration:
         names = ("terragrunt.hcl.json", "terragrunt.hcl") if self.root.terragrunt else ()
         for file in (relative(self.root.dir, name) for name in names):
             if self.files.read(self.files.resolve(file)) is not None:
-                # Settled here, since every question about an address starts with its module.
+                # The module is evaluated now, so that a failure is caught here and not in a later lookup.
                 with suppress(OutOfTime, RecursionError, ValueError):
                     unit = Unit(self.files, file, self.clock)
                     _ = unit.module
@@ -142,7 +142,7 @@ class Instance:
         self._once = Once(UNKNOWN)
 
     def child(self, name: str, key: InstanceKey) -> "Instance | None":
-        """None for a call that is missing, or whose source is not in the repository."""
+        """Returns None if the call is missing, or its source is not in the repository."""
         if (name, key) not in self._children:
             self._children[name, key] = None
             if (call := self.module.find("module", name)) and (module := self._called(call)):
@@ -188,7 +188,7 @@ class Instance:
 
     def read(self, function: str, where: Location, arguments: Sequence[Trace]) -> Trace | None:
         configuration = self._configuration
-        # A unit's files lie beside those of its module.
+        # Terragrunt copies a unit's files beside those of its module, so both folders are tried.
         for directory in dict.fromkeys([configuration.directory, configuration.root.dir]):
             if found := reading.read(self, configuration.files, directory, function, where, arguments):
                 return found

@@ -36,7 +36,7 @@ class Declaration:
         return self.where.first_line
 
     def names(self) -> list[str]:
-        """Of attributes and of nested blocks."""
+        """The names of its attributes and nested blocks."""
         bodies = [block.body for _, block in self.parts]
         names = [name for body in bodies for name in (*body.attributes, *map(_kind, body.blocks))]
         return list(dict.fromkeys(names))
@@ -89,7 +89,7 @@ class Module:
         return Declaration(self._blocks[header]) if header in self._blocks else None
 
     def every(self, type: str) -> list[Declaration]:
-        """Blocks that have no labels."""
+        """All blocks of a type that has no labels, such as `moved`."""
         return [Declaration([part]) for part in self._blocks.get((type,), ())]
 
     @cached_property

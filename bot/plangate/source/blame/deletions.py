@@ -16,7 +16,7 @@ _REPETITION = ("count", "for_each", "enabled")
 
 
 def explain(sides: Sides, subject: Subject) -> Explanation | None:
-    """Goes down the address to the first step that is not made. None if all in the repository are."""
+    """Finds the first step of the address that the head no longer makes. None if it makes all local ones."""
     place, reason = subject.place, subject.change.reason
     modules = sides.head.descend(place.modules)
     for depth, (module, (header, key)) in enumerate(zip(modules, place.steps, strict=False)):
@@ -39,7 +39,7 @@ def _repetition(written: Written | None) -> str | None:
 
 
 def _lacks(call: Written, key: InstanceKey, reason: str | None) -> bool:
-    """Whether a call no longer makes that instance. Where the source is silent, the plan's reason does."""
+    """Whether a call no longer makes that instance. If the source cannot tell, the plan's reason decides."""
     name = _repetition(call)
     match name, call.setting(name).value if name else None, key:
         case None, _, _:
@@ -83,7 +83,7 @@ def _block_gone(sides: Sides, subject: Subject, modules: list[Instance], old: Wr
         edited = block.header if sides.edits.added(line) else sides.edits.added(block.where)
         return _asked_for(Kind.REMOVED_BLOCK, block.header, edited, removed)
     nearest = sides.edits.above(removed) if removed else None
-    # The file is gone, or there is no base that says where the block stood.
+    # If the file is gone or there is no base, the first line of the module's first file is used.
     paths = (path for module in reversed(modules) for path in module.module.paths)
     nearest = nearest or next((Location(path, 1, 1) for path in paths if sides.head.files.read(path)), None)
     lead = Lead(causes=sides.module_sources(subject.place, subject.old) if old else ())

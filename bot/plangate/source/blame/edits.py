@@ -23,7 +23,7 @@ def _lines(data: bytes | None, path: str) -> list[str]:
 
 
 class _Diff:
-    """Lines count from 0 in here."""
+    """The lines of one file on both sides, counted from 0."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         self.old, self.new = old, new
@@ -99,6 +99,6 @@ class Edits:
 
 
 def _first(path: str, lines: list[int], texts: list[str]) -> Location | None:
-    """A blank line counts only where it is text, and the only edit."""
+    """The first edited line. A blank one counts only outside configuration, and if it is the only edit."""
     written = [n for n in lines if texts[n]] or ([] if path.endswith(_CONFIGURATION) else lines)
     return Location(path, written[0] + 1, written[0] + 1) if written else None

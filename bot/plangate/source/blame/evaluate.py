@@ -1,4 +1,4 @@
-"""Expressions and bodies to traces."""
+"""Evaluates expressions and blocks to traces."""
 
 import time
 from collections import defaultdict
@@ -81,7 +81,7 @@ class Scope(Protocol):
     def clock(self) -> Clock: ...
 
     def lookup(self, path: tuple[str | int, ...]) -> tuple[Trace, int]:
-        """What a reference starts with, and how many of its steps name that."""
+        """The value that a reference starts with, and how many steps of its path name that value."""
 
     def read(self, function: str, where: Location, arguments: Sequence[Trace]) -> Trace | None:
         """The result of a function that reads files."""

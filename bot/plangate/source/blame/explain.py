@@ -1,4 +1,4 @@
-"""Each destructive change to the lines that explain it, through the other resources that it depends on."""
+"""Traces each destructive change to the lines that explain it, also through other resources."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -31,7 +31,7 @@ from plangate.terraform.report import Action, AttributePath, Change, Report
 
 _MAX_CASCADE_DEPTH = 6
 _MAX_FRAMES = 4_000
-# By which the data sources of `local` and `archive` read a file.
+# The data sources of the `local` and `archive` providers name a file with these arguments.
 _FILE_ARGUMENTS = ("filename", "source_file")
 
 
@@ -44,7 +44,7 @@ class _ExplainFirst(Exception):
 
 @contextmanager
 def _deep_stack() -> Iterator[None]:
-    """Following one reference can take thirty frames."""
+    """Raises the recursion limit, because following one reference can take thirty frames."""
     usual = sys.getrecursionlimit()
     sys.setrecursionlimit(max(usual, _MAX_FRAMES))
     try:
@@ -68,7 +68,7 @@ class Blame:
         base: Tree | None,
         planned: Mapping[str, Any] | None = None,
     ) -> None:
-        """`planned` has the root's variables as the plan does, if it was made with arguments unknown here."""
+        """`planned` has the plan's variables, for a plan that was made by hand with unknown arguments."""
         self._report = report
         self._sides = Sides(root, head, base, self, planned)
         self.files = self._sides.head.files
@@ -150,7 +150,7 @@ class Blame:
         return Explanation(kind=Kind.FORCED, leads=tuple(leads), complete=sides.readable(subject))
 
     def _coarse(self, subject: Subject) -> Explanation:
-        """Without evaluating anything: the innermost block of the address that can be found."""
+        """The fallback, which evaluates nothing and points at the innermost block that can be found."""
         path = next(iter(subject.change.replace_paths), ())
         at = None
         for _, block in blocks_on(self._sides.head, subject.place):
@@ -166,7 +166,7 @@ class Blame:
         causes = tuple(sorted(causes, key=rank)) if len(causes) > 1 else causes
         body = sides.head.body(subject.place)
         at = locate(body, fit(body, path), causes[0].at if causes else None) or written.block.header
-        # Of a nested block that is all new, the line that matters is the attribute's.
+        # If a whole nested block is new, blame its forcing attribute and not its first line.
         if len(path) > 1 and causes and (edited := sides.edits.added(at)):
             outer = (locate(body, fit(body, path[:length])) for length in range(1, len(path)))
             if causes[0].at in [each.first_line for each in outer if each and each != at]:
@@ -174,12 +174,12 @@ class Blame:
         return Lead(path, at.first_line, causes)
 
     def _triggers(self, written: Written, place: Place) -> Causes:
-        """An edit to the list replaces nothing, so it is compared with itself: the plan says what fired."""
+        """Editing `replace_triggered_by` replaces nothing, so this only asks the plan what fired."""
         found = written.block.lifecycle("replace_triggered_by")
         triggers = written.module.evaluator(written.block, place.key).attribute(*found) if found else ABSENT
         return self._sides.compare.causes(triggers, triggers)
 
-    # What a comparison asks when it reaches another resource.
+    # A `Comparison` calls the next two methods when it reaches another resource.
 
     def same_object(self, new: Place, old: Place) -> bool:
         return new == old or any(subject.old == old for subject in self._changes.at(new))
@@ -200,7 +200,7 @@ class Blame:
         causes = sides.compare.causes(new, old) or gather(sides.file(new.member(n)) for n in _FILE_ARGUMENTS)
         if causes or not self._changes.at(place):
             return causes
-        # Its read is put off, and so its result is unknown, while anything that it waits for changes.
+        # A data source is read late, with an unknown result, while anything that it depends on changes.
         waits = [written.setting("depends_on") for written in blocks_on(sides.head, place)]
         return gather(sides.compare.causes(listed, listed) for listed in reversed(waits))
 

@@ -9,18 +9,18 @@ from plangate.terraform.report import AttributePath
 
 
 class Cause(Struct, frozen=True, kw_only=True):
-    """An edit. With neither location, it is where the trail ends: `upstream`, or `unreadable`."""
+    """An edit. Without a location, the trail ended at `upstream` or at `unreadable` source."""
 
-    # In the head. For a deleted line it is the nearest that survives, if its file does.
+    # This is a line of the head. For a deletion it is the nearest survivor, if the file survives.
     at: Location | None = None
-    # In the base, when lines were deleted and not rewritten.
+    # These are lines of the base that were deleted and not rewritten.
     removed: Location | None = None
-    # The names that carry it, from the edit onwards.
+    # These names, such as `var.size`, carry the value from the edit to the attribute.
     via: tuple[str, ...] = ()
     # The nearest resource on the way that is itself replaced or created.
     upstream: str | None = None
     unreadable: bool = False
-    # The new literal. It can be a secret: it only serves to rank causes.
+    # The new literal only serves to rank causes. It can be a secret, so it is never shown.
     value: str | None = None
 
     @property
@@ -39,7 +39,7 @@ class Kind(Enum):
     BLOCK_GONE = auto()
     REMOVED_BLOCK = auto()
     BAD_MOVE = auto()
-    # Tainted, deposed, asked for on the command line, or for a reason that is not known here.
+    # It is tainted, deposed, replaced on request, or has a reason that plangate does not know.
     OTHER = auto()
 
 

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 from plangate.source.git.links import follow_links
 from plangate.source.git.tree import LINK, Tree
 
-# Stands for the checkout in absolute paths, such as those of Terragrunt's functions.
+# This stands for the checkout in absolute paths, such as those of Terragrunt's functions.
 TOP = "/<checkout>"
-# Every root of a review has its own `Files` over the same few trees.
+# Listings are shared, because every root of a review has its own `Files` over the same few trees.
 _LISTINGS = WeakKeyDictionary[Tree, dict[str, list[str]]]()
 
 
@@ -26,7 +26,7 @@ def relative(*parts: str) -> str:
 
 class Files:
     def __init__(self, tree: Tree, *, untracked_from: "Files | None" = None) -> None:
-        """A file that git ignores is on disk and in no commit. `untracked_from` keeps it from looking new."""
+        """Git-ignored files are read from `untracked_from` too, or they would look newly added."""
         self.tree = tree
         self._untracked_from = untracked_from
         self._found: dict[str, Mapping[str, bytes]] = {}
@@ -83,7 +83,7 @@ class BatchedFiles(Files):
         super().load(paths)
 
     def load(self, paths: Iterable[str]) -> None:
-        """A file counts as lacking once it is read."""
+        """Does nothing: a file is noted as lacking only when it is really read."""
 
     def read(self, path: str) -> bytes | None:
         if path in self._found:
@@ -93,6 +93,6 @@ class BatchedFiles(Files):
         return None
 
     def lacked(self) -> set[str]:
-        """Since the last call."""
+        """The files that were read but not fetched, since the last call."""
         lacked, self._lacked = self._lacked, set()
         return lacked

@@ -29,7 +29,7 @@ from plangate.source.blame.trace import (
 )
 from plangate.source.location import Location
 
-# A few lines of locals can double a value again and again.
+# Sizes are capped, because a few lines of locals can double a value again and again.
 MAX_SIZE = 20_000
 
 
@@ -146,7 +146,7 @@ def index(target: Trace, key: Trace, where: Location | None) -> Trace:
 
 
 def _select(name: str, where: Location | None, inputs: tuple[Trace, ...]) -> Trace | None:
-    """Those that hand on one of their arguments, or a part of one."""
+    """Evaluates the functions that return one of their arguments, or a part of one."""
     match name, inputs:
         case "?", [Trace(value=bool(flag)) as condition, then, otherwise]:
             return Via(name, where, then if flag else otherwise, inputs=(condition,))
@@ -244,7 +244,7 @@ _REARRANGING = {
 
 
 def _product(where: Location | None, inputs: tuple[Trace, ...], chosen: tuple[Trace, ...]) -> Trace:
-    """As loops inside loops, so that a missing combination leads to the member that is missing."""
+    """Evaluates `setproduct` as nested loops, so that a lost combination traces to the lost member."""
     if not inputs:
         return Trace("tuple", where, list(chosen))
     rows = [Row(_product(where, inputs[1:], (*chosen, value)), 0, (at,)) for at, _, value in items(inputs[0])]

@@ -5,7 +5,7 @@ from plangate.source.location import Location
 
 
 def fit(body: Trace, path: Path) -> Path:
-    """A plan has no index for a block that can appear only once, and JSON syntax needs none for any."""
+    """Adapts a plan's path to the source, since either may omit the index of a block that occurs once."""
     fitted: list[str | int | Mark] = []
     for key in path:
         here = body.at(tuple(fitted))

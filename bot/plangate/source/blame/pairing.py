@@ -54,7 +54,7 @@ class Pairing:
 
 
 def _made_alike(one: Derived, other: Derived) -> bool:
-    """Then members are the same if they come from the same member, whatever their values."""
+    """If so, two members are the same when they come from the same input member, whatever their values."""
     same = one.label == other.label and len(one.inputs) == len(other.inputs)
     return same and all(side.inputs[0].is_collection for side in (one, other))
 

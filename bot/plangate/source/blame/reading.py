@@ -73,7 +73,7 @@ def _fileset(files: Files, directory: str, where: Location, arguments: Sequence[
 
 
 def _decode(function: str, where: Location, argument: Trace, text: str) -> Trace | None:
-    """A whole file's document, with the lines of its values. JSON is YAML, but for its tabs."""
+    """Decodes a whole file, with the lines of its values. JSON is read as YAML, without its tabs."""
     origin, name = argument, None
     while part := origin.source(()):
         name = origin.name if isinstance(origin, Via) and origin.label == "file" else name
@@ -82,12 +82,12 @@ def _decode(function: str, where: Location, argument: Trace, text: str) -> Trace
         return None
     if (document := _load(name, text.replace("\t", " ") if function == "jsondecode" else text)) is None:
         return None
-    # Which file it is decides, not what else is in it.
+    # The deciding input is only the file's name, so that an edit elsewhere in the file is not blamed.
     chosen = Trace("path", None, name, (argument,))
     return Via(function, where, document, inputs=(chosen,), name=name)
 
 
-# Every unit of a repository may read the same few.
+# This is cached, because every unit of a repository may read the same few documents.
 @lru_cache(maxsize=4)
 def _load(path: str, text: str) -> Trace | None:
     try:

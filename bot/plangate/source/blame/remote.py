@@ -28,7 +28,7 @@ def explain(sides: Sides, subject: Subject, call: Written) -> Explanation:
 
 
 def explain_unit(sides: Sides, change: Change, unit: Unit) -> Explanation:
-    """A unit calls its `terraform.source`, with its variables for arguments."""
+    """Treats a unit as a call of its `terraform.source`, with its variables as the arguments."""
     causes: Causes = ()
     if sides.base.unit and _may_be_by_edit(change):
         given = _edited(sides, _variables(sides.head), _variables(sides.base))
@@ -61,7 +61,7 @@ def _explanation(change: Change, at: Location | None, causes: Causes, call: str 
 
 
 def _likeliest(change: Change, edited: Mapping[str, Causes]) -> Causes:
-    """What the module does with its arguments is unknown, so each needs evidence."""
+    """The module's source is unknown, so an edited argument is blamed only with some evidence."""
     paths = change.replace_paths
     causes = [cause for found in edited.values() for cause in found]
     in_the_plan = tuple(cause for cause in causes if any(newly_shows(change, p, cause.value) for p in paths))

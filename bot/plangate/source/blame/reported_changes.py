@@ -14,7 +14,7 @@ _OF_OBJECTS = (Action.DELETE, Action.REPLACE, Action.FORGET, Action.UPDATE, Acti
 
 
 def place_of(address: str) -> Place | None:
-    """A masked key could be any key."""
+    """Parses an address. A masked key could be any key, so it becomes `Mark.ANY`."""
     try:
         parsed = parse(address)
     except ValueError:
@@ -63,7 +63,7 @@ class Changes:
                 self._by_block[_block(subject.place)].append(subject)
 
     def at(self, place: Place) -> list[Subject]:
-        """One at most, unless a key is unknown."""
+        """The changes at an address, of which there is at most one unless a key is unknown."""
         keys = _keys(place)
         if Mark.ANY not in keys:
             return [self._by_place[place]] if place in self._by_place else []

@@ -109,7 +109,7 @@ class Sides:
         return through(path, self.compare.causes(new, old))
 
     def module_sources(self, place: Place, old: Place) -> Causes:
-        """A call now names another directory, so the module differs though none of its lines was edited."""
+        """The edits that point a call at another directory, which changes a module with no line edited."""
         ours, theirs = self.head.descend(place.modules)[-1], self.base.descend(old.modules)[-1]
         if ours.module.directory == theirs.module.directory:
             return ()

@@ -10,10 +10,10 @@ from plangate.source.location import Location
 
 
 class Mark(Enum):
-    # As values: not to be had from the source alone; no such member, or an error.
+    # These are values: UNKNOWN cannot be told from the source, and ABSENT is a missing member or an error.
     UNKNOWN = 1
     ABSENT = 2
-    # As keys: one that is unknown; one that names no member.
+    # These are keys: ANY is an unknown key, and GONE names no member.
     ANY = 3
     GONE = 4
 
@@ -31,14 +31,14 @@ class Set(dict[str, "Trace"]):
 class Trace:
     """A literal, a collection written out, or the result of a function of `inputs`."""
 
-    # Equal on both sides where the same thing was done.
+    # The label names the operation, so it is equal on both sides where the same thing was done.
     label: Hashable
     where: Location | None = None
     value: Value = Mark.UNKNOWN
     inputs: tuple["Trace", ...] = ()
 
     def places(self) -> list[str] | list[int]:
-        """In the order of a loop."""
+        """The keys or indexes, in the order in which a loop visits them."""
         if isinstance(self.value, list):
             return list(range(len(self.value)))
         return sorted(self.value) if isinstance(self.value, Mapping) else []
@@ -117,7 +117,7 @@ class Via(Trace):
         self.origin, self.path = origin, path
         # What a sentence calls it, such as `var.size`.
         self.name = name
-        # What made the value, past all that only hand it on.
+        # This is the trace that made the value, past any others that only pass it on.
         self.held: Trace = made_by(origin.at(path))
         super().__init__(label, where, self.held.value, inputs)
 
@@ -152,7 +152,7 @@ class Choice(Trace):
 
 
 class Row(NamedTuple):
-    """What one member of a collection came to in another that was made from it."""
+    """One step of a loop: a member of an input, and the value, key and condition that it gave."""
 
     value: Trace
     # Which input the member is in, and where in it.
@@ -168,7 +168,7 @@ class Derived(Trace):
 
     # The rows that made the members, under the members' keys.
     rows: Mapping[Key, Row] = field(default_factory=dict)
-    # All of them by input and path, those that a condition dropped included.
+    # These are all rows by input and path, including those that a condition dropped.
     considered: Mapping[tuple[int, Path], Row] = field(default_factory=dict)
 
 
@@ -193,7 +193,7 @@ def derive_list(label: Hashable, where: Location | None, inputs: Sequence[Trace]
 def derive_map(
     label: Hashable, where: Location | None, inputs: Sequence[Trace], rows: list[Row], *, as_set: bool = False
 ) -> Trace:
-    """Of rows with one key, the last wins."""
+    """Of rows with the same key, the last wins."""
     kept = {text(row.key): row for row in rows if row.condition.value}
     named = {key: row for key, row in sorted(kept.items(), key=lambda item: item[0] or "") if key is not None}
     if len(named) < len(kept) or not all(isinstance(row.condition.value, bool) for row in rows):

@@ -52,7 +52,7 @@ class UnitFiles:
     def __init__(self, files: Files, file: str, clock: Clock) -> None:
         self.files, self.clock = files, clock
         self.directory = posixpath.dirname(file) or "."
-        # These fill as values are asked for.
+        # Evaluation is lazy, so these fill up as values are asked for.
         self.reads: list[Read] = []
         self.looked_for: set[str] = set()
         self.configs: dict[str, Config] = {}
@@ -61,7 +61,7 @@ class UnitFiles:
     def config(self, file: str) -> "Config":
         if file not in self.configs:
             self.configs[file] = Config(self, file)
-            # Before any local that could need them.
+            # Includes are evaluated first, because a local may need them.
             _ = self.configs[file].includes
         return self.configs[file]
 
@@ -107,7 +107,7 @@ class Config:
 
     @property
     def includes(self) -> dict[str, Include]:
-        """Empty while they are being worked out, since a path may call a function that asks for them."""
+        """This is empty while being worked out, because an include's path may itself ask for it."""
         if self._includes is None:
             self._includes = {}
             self._includes = self._find_includes()
@@ -115,7 +115,7 @@ class Config:
 
     def _find_includes(self) -> dict[str, Include]:
         blocks = ABSENT if self._within else self.own("include")
-        # In JSON, one without a name.
+        # In JSON, an include without a name has its `path` directly in it.
         if blocks.is_collection and isinstance(blocks.member("path").value, str):
             blocks = literal({"": blocks})
         return {
@@ -129,12 +129,12 @@ class Config:
 
     @property
     def layers(self) -> list["Config"]:
-        """The later wins."""
+        """The merged includes and then this file, of which the later wins."""
         merged = [config for config, strategy in self.includes.values() if strategy != "no_merge"]
         return [*filter(None, merged), self]
 
     def merged(self, name: str) -> Trace:
-        """With what the includes add."""
+        """An attribute or block of this file, merged with those of its includes."""
         return self._once(("merged", name), lambda: self._merged(name))
 
     def _merged(self, name: str) -> Trace:
@@ -175,7 +175,7 @@ class Config:
 
     @cached_property
     def exposed(self) -> Trace:
-        """As other files see it."""
+        """This file as `include` and `read_terragrunt_config` show it to other files."""
 
         def member(name: str) -> Trace:
             value = self.own(name) if name == "locals" else self.merged(name)
@@ -255,7 +255,7 @@ class Config:
             if (file := self._file(function, first)) is None:
                 return None if first.value is Mark.UNKNOWN else [ABSENT, *arguments[1:]][-1]
             found = Via(function, where, self._document(function, file), inputs=(first,), name=file)
-            # The other two give text.
+            # `read_tfvars_file` and `sops_decrypt_file` return text, not an object.
             is_object = function == "read_terragrunt_config"
             return found if is_object else Trace(function, where, inputs=(found,))
         if function == "jsondecode" and (made := made_by(first)).label == "read_tfvars_file":
@@ -263,7 +263,7 @@ class Config:
         if function in ("mark_as_read", "mark_glob_as_read", "run_cmd"):
             self.unit.reads += [Read(function, self.directory, argument) for argument in arguments]
             return Via(function, where, first) if function == "mark_as_read" else None
-        # Only these start from the file that they are written in.
+        # Unlike Terragrunt's own functions, these take paths relative to the file that calls them.
         if function == "fileset":
             pattern = functions.call("template", None, [first, literal("/"), arguments[-1]])
             self.unit.reads.append(Read(function, self._folder, pattern))
@@ -283,7 +283,7 @@ class Config:
 
 
 def _dependency(block: Trace) -> Trace:
-    """Its outputs are in another state. Only which unit they come from is written here."""
+    """A dependency's outputs are in another state, so only its `config_path` can be traced."""
     return Trace("dependency", inputs=(block.member("config_path"),))
 
 

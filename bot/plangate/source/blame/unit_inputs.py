@@ -23,7 +23,7 @@ class Unit(UnitFiles):
         return directory if directory and directory.partition("/")[0] not in ("", "..") else None
 
     def input(self, name: str) -> Trace:
-        """Placed on the line that gives it, so that it can be compared with a variable's default."""
+        """An input, located on the line that sets it so that it can be compared with a default."""
         inputs = self.top.merged("inputs")
         inputs = _having(inputs, name) or inputs
         if inputs.member(name) is ABSENT:
@@ -34,7 +34,7 @@ class Unit(UnitFiles):
         return Via("input", part.trace.where if part else None, inputs, (name,))
 
     def var_files(self) -> list[str] | None:
-        """Those that `extra_arguments` gives to a plan, in order. None unless all are known."""
+        """The var files that `extra_arguments` gives to a plan, in order. None unless all are known."""
         found: dict[str, list[Trace]] = {}
         for layer in self.top.layers:
             for block in layer.body.blocks_of("terraform"):
@@ -72,7 +72,7 @@ def local_path(source: str) -> str | None:
 
 
 def written_keys(value: Trace) -> list[str]:
-    """Those of an object, or of the known parts of a merge."""
+    """The keys of an object, or of the known parts of a merge."""
     if (made := made_by(value)).label == "merge" and not made.is_collection:
         return [key for part in made.inputs for key in written_keys(part)]
     return list(value.value) if isinstance(value.value, Mapping) else []

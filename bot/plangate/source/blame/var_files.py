@@ -18,7 +18,7 @@ from plangate.source.root import Root
 def evident_var_files(
     root: Root, head: Tree, planned: Mapping[str, Any], candidates: Sequence[str]
 ) -> tuple[str, ...]:
-    """Those that contradict no variable of the plan, and account for values that no other one does."""
+    """The candidates that contradict no planned variable, and explain values that no other one does."""
     files, clock = Files(head), Clock(MAX_SECONDS, MAX_STEPS)
 
     def read(*var_files: str) -> tuple[set[str], set[str]]:

@@ -24,7 +24,7 @@ _types: dict[str, Any] = {}
 
 @dataclass(frozen=True)
 class Table(Generic[T]):
-    """For what depends on several files. The caller checks that an entry still holds."""
+    """A cache by any key. If an entry depends on several files, the caller checks that it still holds."""
 
     name: str
     # The type of an entry, for msgspec to decode.

@@ -24,7 +24,7 @@ from plangate.source.hcl.expressions import (
 )
 from plangate.source.hcl.outline import decode, outline
 
-# Stands for `path.module` in a pattern. One without it is relative to the root, where the tool runs.
+# This stands for `path.module`. A pattern without it is relative to the root, where the tool runs.
 MODULE = "\1"
 
 _READERS = r"file(?:exists|set|md5|sha1|sha256|sha512|base64(?:sha256|sha512)?)?|templatefile"
@@ -37,7 +37,7 @@ WORD = re.compile(r"""[^\s"'=;]+""")
 _BACKEND = re.compile(
     r'(?m)(?:^[ \t]*+(?:backend\s+"?(\w+)"?|(cloud))|"backend"\s*:[\s[]*+\{\s*"(\w+)"\s*:[\s[]*+)\s*\{'
 )
-# Arguments that take a whole directory, even one that the root lies in.
+# These arguments take a whole directory, even one that contains the root.
 _DIRECTORIES = {"source_dir", "source_path", "base_dir", "context", "build_context", "chart"}
 _SAME_PATH = {"abspath", "pathexpand", "trimspace", "chomp", "tostring", "sensitive", "nonsensitive"}
 _MAX_ALTERNATIVES = 16
@@ -89,7 +89,7 @@ def _facts(name: str, data: bytes) -> Facts:
     return Facts(backend=backend, opentofu=opentofu, unreadable=unreadable, **lists)
 
 
-# The endings matter only for the syntax.
+# A reader is named by a file ending, which only selects the syntax.
 _BY_SYNTAX = {
     name: Reader[Facts](name, Facts, partial(_facts, name)) for name in (".tf", ".tf.json", ".json")
 }
@@ -192,7 +192,7 @@ def _paths(top: Expression, found: _Found, *, is_prose: bool) -> None:
             pending += [(first, False), *((other, not node.name.endswith("fileset")) for other in others)]
         else:
             spelled = _spell(node) if is_whole else []
-            # A command has its paths among other words.
+            # A shell command has its paths among other words, so each word is tried too.
             words = [word for text in spelled for word in WORD.findall(text)]
             found["mentions"] += filter(_PATH.fullmatch, spelled + words)
             # The pieces of a path are no paths themselves, but the items of a list in it may be.
@@ -243,7 +243,7 @@ def joined(parts: Iterable[list[str]]) -> list[str]:
     paths = ["".join(choice) for choice in islice(product(*parts), _MAX_ALTERNATIVES + 1)]
     if len(paths) > _MAX_ALTERNATIVES:
         paths = ["".join(part[0] if len(part) == 1 else ANY for part in parts)]
-    # What comes before `path.module` is `path.cwd`, which makes it absolute.
+    # Anything before `path.module` is dropped: it is `path.cwd`, which only makes the path absolute.
     return [WORD.sub(lambda word: word[0][max(word[0].rfind(MODULE), 0) :], path) for path in paths]
 
 

@@ -20,7 +20,7 @@ from plangate.terraform.conventions import is_auto_loaded
 
 Group = frozenset[str]
 
-# Matched against the part of a path below the root or module.
+# This is matched against the part of a path below the root or module.
 _NO_INPUT = re.compile(
     r"(?:^|/)(?:docs?|\.github|\.terraform|terraform\.tfstate\.d)/"
     r"|(?:^|/)(?:readme|licen[cs]e|notice|changelog|codeowners)(?:\.txt)?$"
@@ -114,7 +114,7 @@ class Inputs:
         return {*starts}.union(*map(self._snapshot.modules, starts)) - {directory}
 
     def _own_files(self, directory: str) -> Group:
-        """All that lies in it, but for docs and other configurations."""
+        """All files under a directory, except docs and nested configurations."""
         snapshot, offset = self._snapshot, len(child(directory, ""))
         files = [
             path
@@ -128,7 +128,7 @@ class Inputs:
         return snapshot.with_targets(files)
 
     def _drop_policies(self, directory: str, policies: tuple[str, ...]) -> Group:
-        """As inputs, they would have a broken policy judge its own repair."""
+        """Policies are no inputs, or a broken policy would judge the pull request that repairs it."""
         snapshot, own = self._snapshot, self._own(directory)
         dropped: set[str] = set()
         for top in filter(None, (snapshot.resolve(each)[0] for each in policies)):
@@ -193,7 +193,7 @@ def _pointed_at(root: str, sources: list[tuple[str, Facts]]) -> Iterator[str]:
 
 
 def _named(root: str, mentions: set[tuple[str, str]]) -> tuple[set[str], set[str]]:
-    """The paths that only begin others, like that to the top of the repository, and those that are meant."""
+    """Splits paths into mere prefixes, such as the repository's top, and paths that are really used."""
     beginnings, named = set[str](), set[str]()
     endings = [f".{each[1:]}" for _, each in mentions if is_open(each)]
 
@@ -212,7 +212,7 @@ def _named(root: str, mentions: set[tuple[str, str]]) -> tuple[set[str], set[str
 
 
 def _from_both(directory: str, wanted: Iterable[str]) -> set[str]:
-    """Each pattern from the root, and from the top of the repository."""
+    """Each pattern twice: relative to the root, and relative to the top of the repository."""
     return {
         path for pattern in wanted for start in (escape(directory), ".") if (path := join(start, pattern))
     }
@@ -235,7 +235,7 @@ def _by_name_only(place: Place) -> set[str]:
 
 
 def named_files(place: Place) -> Sequence[str]:
-    """Its var files and backend files."""
+    """The root's var files and backend files."""
     run = place.options.run
     if not run.var_files and not run.backend_config:
         return ()

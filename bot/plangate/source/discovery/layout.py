@@ -64,7 +64,7 @@ class Layout:
 
     @cached_property
     def places(self) -> Mapping[str, Place]:
-        """By name. Given names are taken first, and of a directory's roots the first keeps the plain one."""
+        """The roots by name. Names in the settings are taken first, and later clashes get a suffix."""
         entries = [entry for entry in self.settings.roots if self._has_files(entry.values["dir"])]
         listed = {entry.values["dir"] for entry in entries}
         candidates = dict.fromkeys([*self.snapshot.folders, *self.units.facts])
@@ -208,7 +208,7 @@ class Layout:
             return False
         top = home.top if home else self._base or "."
         unit = self.units.facts.get(directory)
-        # Units were once called modules. A file that includes another cannot itself be included.
+        # Units used to be called modules, so one that has an `include` may lie in a `modules` folder.
         names = _NOT_ROOTS - {"modules"} if unit and unit.includes else _NOT_ROOTS
         if not names.isdisjoint(directory[len(child(top, "")) :].split("/")):
             return False
@@ -231,7 +231,7 @@ class Layout:
         return any(each in self.snapshot.folders and self._is_root(each) for each in above)
 
     def _find_home(self, directory: str) -> _Home | None:
-        """The most specific match wins."""
+        """Finds the environment whose paths cover a directory. The most specific match wins."""
         implied = None
         if self._base and directory != self._base and within(directory, self._base):
             folder = directory[len(child(self._base, "")) :].partition("/")[0]

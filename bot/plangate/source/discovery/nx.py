@@ -45,7 +45,7 @@ def _strings(value: Any) -> tuple[str, ...]:
 
 
 def _load(data: bytes) -> dict[str, Any] | None:
-    """Nx allows comments and trailing commas."""
+    """Reads JSON in which, as Nx allows, there may be comments and trailing commas."""
     text = data.decode("utf-8-sig", errors="replace")
     text = re.sub(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", r"\1", text, flags=re.DOTALL)
     try:
@@ -56,7 +56,7 @@ def _load(data: bytes) -> dict[str, Any] | None:
 
 def _plugins(data: bytes) -> tuple[_Plugin, ...]:
     if (workspace := _load(data)) is None:
-        # A slip in the file must not move every project to another environment.
+        # A syntax error must not turn Nx off, which would move every project to another environment.
         return (_Plugin((), (), ()),) if b"@pagopa/nx-terraform" in data else ()
     listed = workspace.get("plugins")
     return tuple(
@@ -99,7 +99,7 @@ class Nx:
         return cls(snapshot, plugins, _declared(snapshot, "project.json"))
 
     def applied_to(self, other: Snapshot) -> "Nx":
-        """These rules for another commit, which has a say only in the projects that it adds."""
+        """Applies these rules to another commit, whose own files count only for the projects it adds."""
         added = _declared(other, "project.json").items()
         projects = {name: project for name, project in added if name not in self.snapshot.folders}
         return Nx(other, self.plugins, {**projects, **self.projects})
@@ -144,7 +144,7 @@ class Nx:
         return None
 
     def _stage(self, directory: str) -> str:
-        """Nx would give a project both tags. A root has one environment, so the written one wins."""
+        """Nx would keep both an inferred and a written `env:` tag. Here the written one wins."""
         plugin = self._plugin(directory)
         known = ("prod", "uat", "dev", *(plugin.environments if plugin else ()))
         inferred = next((part for part in directory.split("/") if part in known), "prod")

@@ -52,7 +52,7 @@ class Order:
         return found
 
     def _waits(self) -> dict[str, list[str]]:
-        """By the settings. With `after`, a root waits for every root of an earlier environment."""
+        """What waits for what in the settings. With `after`, a root waits for all of an environment."""
         waits: dict[str, list[str]] = defaultdict(list)
         for name, place in self._layout.places.items():
             waits[name] += self._listed(place)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-# Stands for a part of a path that is not a literal. Unlike `*` it may hold slashes.
+# This stands for a part of a path that is not a literal. Unlike `*` it may hold slashes.
 ANY = "\0"
 
 _SPECIAL = re.compile(r"[*?[{\0]")
@@ -15,7 +15,7 @@ _MAX_CHOICES = 64
 
 
 def inside(path: str) -> str | None:
-    """Without `.` and `..`, or None for a place outside the repository."""
+    """The normalised path, or None if it leaves the repository."""
     path = posixpath.normpath(path)
     return None if path == ".." or path.startswith("../") else path
 
@@ -113,7 +113,7 @@ def _fixed(token: str) -> str:
 
 
 def _fits(steps: list[_Step], path: str) -> bool:
-    """Follows every way at once. One regular expression would take exponential time on `*a*a*a*a*b`."""
+    """Tracks all positions at once, because a regular expression takes exponential time on `*a*a*a*b`."""
     positions, end = {0}, len(path)
     for gap, text in steps:
         if gap == "*":

@@ -16,7 +16,7 @@ from plangate.source.git.tree import LINK, SUBMODULE, Tree
 from plangate.terraform.conventions import CONFIGURATION_ENDINGS, is_auto_loaded
 
 STACK_FILE = "terragrunt.stack.hcl"
-# Of those that a directory has, the first counts.
+# If a directory has several of these, the first counts.
 UNIT_FILES = ("terragrunt.hcl.json", "terragrunt.hcl", STACK_FILE)
 _INDEXED = (*CONFIGURATION_ENDINGS, *UNIT_FILES)
 _CACHES = frozenset({".terraform", ".terragrunt-cache"})
@@ -86,7 +86,7 @@ class Snapshot:
 
     @cached_property
     def facts(self) -> Mapping[str, Facts]:
-        """Of every configuration file, since any of them may call any directory."""
+        """The facts of every configuration file. All are needed, since any may call any directory."""
         paths = list(chain.from_iterable(self.folders.values()))
         return self.facts_of(paths) if self.links else read_all(self.tree, readers(paths))
 
@@ -112,7 +112,7 @@ class Snapshot:
         """The files in a directory, at any depth."""
         if directory == ".":
             return self.paths
-        # "0" follows "/".
+        # "0" is the character after "/", so this range holds exactly the paths under the directory.
         return self.paths[bisect_left(self.paths, f"{directory}/") : bisect_left(self.paths, f"{directory}0")]
 
     def resolve(self, path: str) -> tuple[str | None, list[str]]:
@@ -201,7 +201,7 @@ class Snapshot:
     def is_used(self, directory: str) -> bool:
         """Whether it is called as a module, or all of its files are linked into other directories."""
         if callers := self.callers(directory):
-            # A cycle that nothing else calls must not hide itself.
+            # Directories that only call each other count as unused, or none of them would be a root.
             called = reachable({directory}, self.calls)
             return not called.issuperset(callers) or not called >= reachable({directory}, self.callers)
         return self._linked.issuperset(self.folders[directory])

@@ -46,7 +46,7 @@ def backend_of(
 
 
 def root_files(snapshot: Snapshot, directory: str, tool: Tool, unit: UnitFacts | None) -> list[str]:
-    """The root module's. A unit's own come after those of its source."""
+    """The root module's files. A unit's own come after those of its source."""
     folders = [unit.source, directory] if unit and unit.source else [directory]
     return [path for each in folders for path in configuration_files(snapshot.folders.get(each, ()), tool)]
 
@@ -71,7 +71,7 @@ def read_backend_files(snapshot: Snapshot, paths: Iterable[str]) -> dict[str, _V
 
 
 def state_of(snapshot: Snapshot, directory: str, backend: Backend | None, run: RunOptions) -> str | None:
-    """Equal for roots that share their state. None where it is not durable, or is given only at run time."""
+    """A digest of where the state is, or None if it is not durable or is given only at run time."""
     if backend is None or backend.type not in _ADDRESSES:
         return None
     values = dict(backend.settings)
@@ -85,5 +85,5 @@ def state_of(snapshot: Snapshot, directory: str, backend: Backend | None, run: R
     address = [values.get(name) for name in required] + [values.get(name, "") for name in optional]
     if None in address or (backend.type == "local" and not posixpath.isabs(address[0] or "")):
         return None
-    # A digest, because a connection string may hold a password.
+    # The address is hashed, because a connection string may hold a password.
     return hashlib.sha256(repr((backend.type, address, run.workspace)).encode()).hexdigest()

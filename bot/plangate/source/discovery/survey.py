@@ -89,7 +89,7 @@ class Survey:
             raise SettingsError(self.layout.settings.path, problems)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
-        """What units ask for and do not get, each with its file."""
+        """Warnings about what plangate cannot do for a unit, each with the unit's file."""
         layout, files = self.layout, self.snapshot.terragrunt
         for directory, facts in layout.units.facts.items():
             if not layout.siblings(directory):

@@ -144,7 +144,7 @@ class Toolchains:
         for names in (_VERSION_FILES, _MANAGER_FILES):
             for level in self._levels(directory, names):
                 if named := {tool for _, pins in level for tool in pins if tool in _TOOLS}:
-                    # Of two tools, the one whose version matters to the team is the one that applies.
+                    # If both tools are named, the one with a pinned version or a lock file is the one in use.
                     pinned = {tool for _, pins in level for tool in named if pins.get(tool)} | locked.keys()
                     return "opentofu" if {"opentofu"} in (named, pinned) else "terraform"
         # OpenTofu is Terragrunt's own default. A directory with files of its own can be a root without

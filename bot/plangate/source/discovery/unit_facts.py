@@ -10,7 +10,7 @@ class UnitFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # Patterns of the files that Terragrunt reads, the unit's own among them.
     reads: tuple[str, ...]
-    # As in `Facts`.
+    # These are like `Facts.mentions`.
     mentions: tuple[str, ...] = ()
     # The paths whose presence decided something.
     looked_for: tuple[str, ...] = ()
@@ -22,9 +22,9 @@ class UnitFacts(Struct, frozen=True, kw_only=True, omit_defaults=True):
     possible_sources: tuple[str, ...] = ()
     # It has something to plan without configuration files of its own.
     makes_code: bool = False
-    # Patterns of directories.
+    # These are patterns of directories.
     dependencies: tuple[str, ...] = ()
-    # Those of them that only a run can confirm.
+    # These dependencies are guesses that only a run can confirm.
     guessed: tuple[str, ...] = ()
     backend: Backend | None = None
     binary: str = ""

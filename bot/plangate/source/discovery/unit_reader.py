@@ -20,7 +20,7 @@ _MAX_SECONDS = 10
 _MAX_STEPS = 200_000
 _HOOKS = ("before_hook", "after_hook", "error_hook")
 _EXCLUDING = {"all", "all_except_output", "plan", "apply"}
-# The paths in these are followed one by one, or are no files of the repository.
+# These blocks are not searched for paths: theirs are followed elsewhere, or are not repository files.
 _NAME_NO_FILES = ("locals", "include", "dependency", "dependencies", "remote_state", "download_dir")
 _CODE = re.compile(rf"(?m)^[ \t]*+(?:(?:resource|module|data|output)\b|{ANY}[ \t]*+$)")
 
@@ -51,7 +51,7 @@ def _facts(unit: Unit) -> UnitFacts:
     dependencies = {path for each in wanted for path in _paths(*each) if path[0] != ANY}
     certain = {path for start, value in wanted if text(value) for path in _paths(start, value)}
     return UnitFacts(
-        # A source is among them for the links on the way to it.
+        # The sources count as reads, so that a link on the way to one is an input.
         reads=_once([*reads, *guesses, *sources, *(child(each, "**") for each in templates)]),
         mentions=_once(mentions),
         looked_for=tuple(sorted(unit.looked_for)),
@@ -77,7 +77,7 @@ def _once(found: Iterable[str]) -> tuple[str, ...]:
 
 
 def _evaluate_all(unit: Unit) -> list[Config]:
-    """Terragrunt reads whatever a file names, used or not."""
+    """Evaluates everything, because Terragrunt reads whatever a file names, even if it is not used."""
     done: dict[Config, None] = {}
     while pending := [
         config
@@ -134,7 +134,7 @@ def _spell(trace: Trace) -> list[str]:
 
 
 def _anchored(directory: str, pattern: str) -> list[str]:
-    """From the top of the repository."""
+    """Makes a pattern relative to the top of the repository."""
     if pattern.startswith(ANY):
         rest = pattern.rpartition("../")[2].lstrip(ANY)
         return [ANY + rest, f"**/{rest.lstrip('/')}"] if rest.strip(f"{ANY}/") else [ANY]
@@ -158,7 +158,7 @@ def _read(read: Read) -> list[str]:
         return _anchored(read.directory, read.path.value)
     paths = _paths(read.directory, read.path)
     if ANY in paths:
-        # Nothing is known of it. Shared values nearly always lie above the unit.
+        # The path is unknown. Shared values nearly always lie above the unit, so those files are taken.
         paths = [path for path in paths if path != ANY]
         paths += [child(escape(above), "*") for above in upwards(read.directory)]
     return paths
@@ -221,7 +221,7 @@ def _is_on(block: Trace) -> bool:
 
 
 def _dependencies(unit: Unit) -> Iterator[tuple[str, Trace]]:
-    """Those of a file that is only read count too, since their outputs are fetched all the same."""
+    """Dependencies in a file that is only read count too, since Terragrunt fetches their outputs."""
     for config in list(unit.configs.values()):
         for block in filter(_is_on, members(config.merged("dependency"))):
             yield config.directory, block.member("config_path")
@@ -230,7 +230,7 @@ def _dependencies(unit: Unit) -> Iterator[tuple[str, Trace]]:
 
 
 def _contents(generate: Trace) -> str:
-    """With ANY for what is not known."""
+    """The text of a `generate` block, with ANY for each part that is not known."""
     return re.sub(r"\[([*?[{])\]", r"\1", _spell(generate.member("contents"))[-1])
 
 
@@ -248,7 +248,7 @@ def _backend(remote_state: Trace, generated: list[str]) -> Backend | None:
 
 
 def _setting(backend: str, value: Trace) -> str | None:
-    """A local state inside the checkout ends with the job."""
+    """A local state inside the checkout ends with the job, so its path counts as unknown."""
     found = text(value)
     return None if found and backend == "local" and found.startswith(TOP) else found
 

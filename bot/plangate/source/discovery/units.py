@@ -12,14 +12,14 @@ from plangate.source.discovery.snapshot import STACK_FILE, UNIT_FILES, Snapshot
 from plangate.source.discovery.unit_facts import UnitFacts
 from plangate.terraform.conventions import LOCK_FILE
 
-# One file has other facts in each branch that changes what it includes. The newest comes first.
+# A file's facts depend on what it includes, so a few versions are kept for it, newest first.
 _known = cache.Table[tuple[UnitFacts, ...]]("unit", tuple[UnitFacts, ...])
 _MAX_VERSIONS = 4
 
 
 class Units:
     def __init__(self, snapshot: Snapshot, directories: list[str]) -> None:
-        """Of the directories with a Terragrunt file, only those are looked at."""
+        """Only `directories` are looked at, even if others have a Terragrunt file too."""
         self._snapshot, self._directories = snapshot, directories
 
     @cached_property
@@ -49,7 +49,7 @@ class Units:
         return hashlib.sha256(repr(seen).encode(errors="replace")).hexdigest()
 
     def _read(self, pending: list[str]) -> Iterator[tuple[str, UnitFacts]]:
-        """In rounds, each of which fetches in one batch what the one before it lacked."""
+        """Evaluates in rounds, fetching in one batch all the files that the last round lacked."""
         # Loading the evaluator would slow down repositories that have no units.
         from plangate.source.blame.files import BatchedFiles
         from plangate.source.discovery.unit_reader import read_unit
@@ -108,7 +108,7 @@ class Units:
 
     @cached_property
     def _only_included(self) -> set[str]:
-        """One that has a state, and is included from beside it, may be a unit that another copies."""
+        """Included files are no units, except one that has a backend and is not above its includer."""
         return {
             other
             for directory, facts in self.facts.items()
@@ -128,7 +128,7 @@ class Units:
             yield from (each for each in folders if patterns.matches(pattern, each))
 
     def dependencies(self, facts: UnitFacts, *, guesses: bool = True) -> Iterator[str]:
-        """Directories. `config_path` may also name the file."""
+        """The directories that a unit depends on. `config_path` may also name a file in one."""
         for pattern in (each for each in facts.dependencies if guesses or each not in facts.guessed):
             start, rest = patterns.split(pattern)
             if rest:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, cast
 
 TIMEOUT_SECONDS = 600
-# The first with `merge-tree --write-tree`.
+# This is the first version with `merge-tree --write-tree`.
 OLDEST_VERSION = (2, 38)
 _LOOK_SECONDS = 0.5
 _FATAL = re.compile(rb"^fatal: .*", re.MULTILINE)
@@ -53,10 +53,10 @@ class Git:
 
     @contextmanager
     def stream(self, *args: str, stdin: bytes) -> Iterator[IO[bytes]]:
-        """Its output as it comes, of which the rest may be left. Raise EOFError where it ends too soon."""
+        """Streams git's output, which need not be read to its end. Raise EOFError if it ends too soon."""
         with ExitStack() as stack:
             try:
-                # A file, since a full pipe that nobody serves would stop both sides.
+                # Errors go to a file, because a full pipe that nobody reads would block git.
                 errors = stack.enter_context(tempfile.TemporaryFile())
             except OSError as error:
                 raise GitError(f"git {args[0]} did not run: {error}") from error
@@ -97,7 +97,7 @@ class Git:
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
         try:
-            # A file, so that nobody has to feed it while it runs.
+            # Input comes from a file, so that nobody has to feed a pipe while git runs.
             with tempfile.TemporaryFile() if stdin else Path(os.devnull).open("r+b") as source:
                 source.write(stdin)
                 source.seek(0)
@@ -114,7 +114,7 @@ class Git:
 
 
 def _wait(process: subprocess.Popen[bytes], name: str) -> tuple[bytes, bytes]:
-    """Its output and its errors.
+    """Waits for git's output and errors, and gives up on a git that keeps failing.
 
     In a partial clone with a damaged pack, git answers a failed download with another, without end.
     """

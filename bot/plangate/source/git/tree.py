@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 class Tree(Protocol):
     @property
     def files(self) -> Mapping[str, Entry]:
-        """By POSIX path, relative to the repository."""
+        """The files by POSIX path, relative to the repository."""
 
     def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
         """The content of those paths that are files. Ask for many at once: each call may be a download."""
@@ -59,7 +59,7 @@ class GitTree:
         command = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "--end-of-options")
         fields = self.git.run(*command, self.revision, revision).stdout.decode(errors="replace").split("\0")
         files = dict(self.files)
-        # Removals first, since names that are not UTF-8 can decode alike.
+        # Removals are done first, because two names that are not UTF-8 can decode to the same text.
         for details, path in sorted(
             zip(fields[:-1:2], fields[1::2], strict=True), key=lambda row: row[0][-1] != "D"
         ):
@@ -117,7 +117,7 @@ class _Contents(Mapping[str, bytes]):
 
 
 def _load(git: Git, wanted: list[str], cache: LRUCache[str, bytes]) -> dict[str, bytes]:
-    """The first of these blobs, up to the one that fills a batch."""
+    """Loads these blobs in order, and stops after the one that fills a batch."""
     blobs, size = {}, 0
     with git.stream("cat-file", "--batch", "--buffer", stdin="\n".join([*wanted, ""]).encode()) as output:
         for oid in wanted:
@@ -142,7 +142,7 @@ class DirectoryTree:
 
     @cached_property
     def files(self) -> Mapping[str, Entry]:
-        """Without what git ignores. A file is hashed only when its entry is asked for."""
+        """The files that git does not ignore. Each is hashed only when its entry is asked for."""
         return Lazy(sorted(_listing(self.directory)), self._entry)
 
     def _entry(self, path: str) -> Entry:
@@ -175,7 +175,7 @@ def _listing(directory: Path, prefix: str = "") -> Iterator[str]:
 
 
 def _content(directory: Path, path: str) -> tuple[bytes, str] | None:
-    """As git would store it. Nothing outside the directory is read, by `..` or through a link."""
+    """A file's content and mode as git would store them. Nothing outside the directory is read."""
     file = directory / path
     try:
         if file.name == ".." or not file.parent.resolve().is_relative_to(directory.resolve()):

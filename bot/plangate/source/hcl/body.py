@@ -50,7 +50,7 @@ class Body:
 
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     blocks: tuple[Block, ...] = ()
-    # Why reading stopped. What came before that is here all the same.
+    # This says why reading stopped early. What came before that point is still here.
     problem: str | None = None
 
     def blocks_of(self, type: str) -> list[Block]:

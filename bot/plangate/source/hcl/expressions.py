@@ -24,13 +24,13 @@ class Expression(Struct, frozen=True):
 
 
 class Unreadable(Expression, frozen=True):
-    """It could hold anything."""
+    """An expression that could not be parsed, and so could hold anything."""
 
     problem: str
 
 
 class Literal(Expression, frozen=True):
-    """Also a string or heredoc with nothing interpolated."""
+    """A scalar, including a string or heredoc with nothing interpolated."""
 
     value: Scalar
 

@@ -18,12 +18,12 @@ from plangate.terraform.conventions import CONFIGURATION_ENDINGS, OPENTOFU_ENDIN
 from plangate.terraform.report import Tool
 
 MAX_BYTES = 8 << 20
-# Brackets, commas, `=`, `:` and line ends. Memory goes with their number, whatever the file's size.
+# Marks are brackets, commas, `=`, `:` and line ends. Memory use follows their number, not the size.
 MAX_MARKS = 1_500_000
 
 _NOT_MARKS = bytes(set(range(256)) - set(b"()[]{},=:\n"))
 
-# Sized in bytes of source, of which an outline takes about ten times as many.
+# The cache counts bytes of source. An outline takes about ten times as much memory.
 _cache: LRUCache[tuple[bytes, bool, bool], tuple[Body, int]] = LRUCache(2 * MAX_BYTES, lambda entry: entry[1])
 _lock = threading.Lock()
 

@@ -37,7 +37,7 @@ _PLAIN = re.compile(
     rf'\s*(?:(?P<string>"_*")|(?P<number>\d+)|(?P<name>{scanner.NAME}(?:\.{scanner.NAME})*+))\s*'
 )
 _WORD = re.compile(r"(?<!\w)(?!(?:for|in|if|true|false|null)(?![\w-]))[A-Za-z][\w-]*")
-# The grammar takes 200 bytes of memory for each character of a string, and none for those of a name.
+# Long strings are passed as names, because the grammar takes 200 bytes for each character of a string.
 _LONG_STRING = re.compile(r'"_{1000,}+"')
 _TOKEN = re.compile(r"\w+|\S")
 
@@ -107,7 +107,7 @@ class Source:
         return self._convert(code, start, depth)
 
     def _collection(self, code: str, start: int, spans: list[scanner.Span], depth: int) -> Expression:
-        """A long one is parsed item by item, which takes less memory and finds the same skeletons again."""
+        """Parses a long collection item by item, which takes less memory and hits the cache more often."""
         lines = self.lines(start + len(code) - len(code.lstrip()), start + len(code.rstrip()))
         if code.lstrip()[0] == "[":
             items = (self._parse(start + first, start + last, depth + 1) for first, last in spans)
@@ -142,7 +142,7 @@ def _tree(code: str) -> Node:
     import hcl2
     from lark.exceptions import LarkError
 
-    # Real heredocs are gone, and looking for the end of a false one takes much memory.
+    # The skeleton has no heredocs, and the grammar would use much memory to look for the end of one.
     if "<<" in code:
         return None
     try:
@@ -152,7 +152,7 @@ def _tree(code: str) -> Node:
     return _subtrees(_subtrees(tree.children[0])[0])[-1]
 
 
-# Skeletons repeat, since their names and strings are gone.
+# Skeletons have no names or strings, so they repeat often enough to cache.
 _cached_tree = lru_cache(maxsize=256)(_tree)
 
 
