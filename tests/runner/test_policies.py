@@ -9,7 +9,7 @@ from plangate.runner.conftest_check import check_policies
 from plangate.runner.workdir import Workdir
 from plangate.terraform.masking import Masker
 from plangate.terraform.report import Outcome
-from plangate.terraform.violations import MAX_MESSAGE_LENGTH, MAX_VIOLATIONS, Finding, violations
+from plangate.terraform.violations import MAX_MESSAGE_LENGTH, MAX_VIOLATIONS, PolicyMessage, violations
 from tests.support.tools import need
 
 SECRET = "hunter2-correct-horse"
@@ -185,8 +185,8 @@ def judged(*findings, sources=(), hidden=False):
     ],
 )
 def test_a_message_is_tied_to_the_address_that_it_names(message, address):
-    assert judged(Finding("deny", "main", message))[0].address == address
-    assert judged(Finding("deny", "main", "Open", ("high", message)))[0].address == address
+    assert judged(PolicyMessage("deny", "main", message))[0].address == address
+    assert judged(PolicyMessage("deny", "main", "Open", ("high", message)))[0].address == address
 
 
 @pytest.mark.parametrize(
@@ -200,17 +200,20 @@ def test_a_message_is_tied_to_the_address_that_it_names(message, address):
 )
 def test_p4_with_hidden_values_a_message_keeps_only_the_policys_own_words(message, shown):
     source = 'sprintf("%s is 100%% %v, not %s", x) # "\n`Tags are required` "t3.huge" sprintf("%s", y)'
-    assert judged(Finding("deny", "main", message), sources=[source], hidden=True)[0].message == shown
+    assert judged(PolicyMessage("deny", "main", message), sources=[source], hidden=True)[0].message == shown
 
 
 def test_messages_are_bounded_and_the_last_digest_covers_those_left_out():
-    warnings = [Finding("warn", "main", f"{n} {'x' * 985}{SECRET}") for n in range(300)]
-    denials = [Finding("deny", "main", f"No {n:03}") for n in range(MAX_VIOLATIONS + 2)]
+    warnings = [PolicyMessage("warn", "main", f"{n} {'x' * 985}{SECRET}") for n in range(300)]
+    denials = [PolicyMessage("deny", "main", f"No {n:03}") for n in range(MAX_VIOLATIONS + 2)]
     found = judged(*warnings, *denials)
     assert [each.level for each in found] == ["deny"] * (MAX_VIOLATIONS + 1) + ["warn"] * (MAX_VIOLATIONS + 1)
     assert found[MAX_VIOLATIONS].message == "Further denials that are not shown: 2"
     assert all(len(each.message) <= MAX_MESSAGE_LENGTH and "hunter" not in each.message for each in found)
-    further = judged(*denials, Finding("deny", "other", "No"))[MAX_VIOLATIONS:]
+    further = judged(*denials, PolicyMessage("deny", "other", "No"))[MAX_VIOLATIONS:]
     assert [(each.namespace, each.message[-1]) for each in further] == [("main", "2"), ("other", "1")]
     assert judged(*reversed(denials)) == found[: MAX_VIOLATIONS + 1]
-    assert judged(*denials[:-1], Finding("deny", "main", "Other"))[-1].digest != found[MAX_VIOLATIONS].digest
+    assert (
+        judged(*denials[:-1], PolicyMessage("deny", "main", "Other"))[-1].digest
+        != found[MAX_VIOLATIONS].digest
+    )

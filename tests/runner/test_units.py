@@ -12,7 +12,7 @@ from plangate.protocol.messages import Grant
 from plangate.runner.failures import Abort
 from plangate.runner.run_plan import plan_root
 from plangate.runner.terragrunt import arguments, mocks
-from plangate.runner.tool import Wrapper, find_terragrunt
+from plangate.runner.tool import TerragruntProgram, find_terragrunt
 from plangate.terraform.conventions import COMMANDS
 from plangate.terraform.report import Outcome
 from tests.runner.test_stores import AWS, s3  # noqa: F401
@@ -31,7 +31,7 @@ resource "terraform_data" "a" {
 
 @pytest.fixture
 def lab(lab):
-    lab.terragrunt = Wrapper(str(need("terragrunt")), "1.0.6")
+    lab.terragrunt = TerragruntProgram(str(need("terragrunt")), "1.0.6")
     lab.state.parent.mkdir()
     state = f"{lab.state.parent}/${{basename(get_terragrunt_dir())}}.tfstate"
     (lab.origin / "root.hcl").write_text(

@@ -32,11 +32,11 @@ def doctor(
     """Check that a repository is set up for plangate, with your token from GH_TOKEN or `gh auth token`."""
     import asyncio
 
-    from plangate.doctor.account import find_host, find_token
-    from plangate.doctor.consultation import Request, run
-    from plangate.doctor.contents import address
-    from plangate.doctor.environments import MOST_REVIEWERS
+    from plangate.doctor.branch_contents import address
+    from plangate.doctor.environment_checks import MOST_REVIEWERS
     from plangate.doctor.observations import DoctorError
+    from plangate.doctor.run_doctor import Request, run
+    from plangate.doctor.user_client import find_host, find_token
     from plangate.github.client import GitHubError
     from plangate.review.printing import printable
     from plangate.source.git.command import GitError

@@ -50,8 +50,8 @@ def init(
 ) -> None:
     """Write the workflow and the settings, converting those of Atlantis or pagopa/dx."""
     from plangate.init import origin
+    from plangate.init.conversion_notes import InitError
     from plangate.init.convert import Options, propose
-    from plangate.init.messages_to_user import InitError
     from plangate.source.git.command import Git, GitError, checkout_top
     from plangate.source.git.worktree import WorkingTree
 

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from plangate.review.report.model import RootReview
     from plangate.source.location import Location
 
+_Format = Literal["text", "markdown", "json"]
 _EXIT_STATUS = {"no_changes": 0, "failed": 1, "changes": 2}
 
 
@@ -57,9 +58,7 @@ def review(
     var_file: Annotated[
         list[str] | None, typer.Option(metavar="F", help="Each -var-file of the plan, in the same order.")
     ] = None,
-    format: Annotated[
-        Literal["text", "markdown", "json"], typer.Option(help="For a terminal, a comment or a program.")
-    ] = "text",
+    format: Annotated[_Format, typer.Option(help="For a terminal, a comment or a program.")] = "text",
 ) -> None:
     """Show what a plan destroys and which edits cause it.
 

@@ -17,7 +17,7 @@ class SettingsError(Exception):
     def __init__(self, path: str, problems: Iterable[Problem]) -> None:
         self.path = path
         self.problems = tuple(sorted(set(problems))[:MAX_PROBLEMS])
-        # Pickling rebuilds an exception from these arguments.
+        # Unpickling rebuilds an exception from these arguments, so they must match the signature.
         super().__init__(path, self.problems)
 
     def __str__(self) -> str:

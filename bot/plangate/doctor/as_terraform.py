@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from yarl import URL
 
-from plangate.doctor.fixes import Admit, AskApp, Change, Create, People, RequireGate, after
+from plangate.doctor.fixes import AllowBranch, Change, Create, EnableApp, People, RequireGate, rules_after
 from plangate.doctor.observations import Facts, Rules
 from plangate.github.client import Host
 from plangate.review.checks.check import GATE
@@ -37,11 +37,9 @@ def render(facts: Facts, changes: Sequence[Change], people: People, host: Host, 
     for change in changes:
         if isinstance(change, RequireGate):
             parts.append(_ruleset(repository, ruleset, change.app.id))
-    if commands := [_by_hand(facts, host, each) for each in changes if isinstance(each, AskApp)]:
+    if calls := [_by_hand(facts, host, each) for each in changes if isinstance(each, EnableApp)]:
         note = "# The provider has no resource for an App's protection rule. After applying, run"
-        parts.append(
-            "\n".join([f"{note}\n# `plangate doctor {facts.repository.name} --fix`, or:", *commands])
-        )
+        parts.append("\n".join([f"{note}\n# `plangate doctor {facts.repository.name} --fix`, or:", *calls]))
     return "\n\n".join([_provider(owner, host, prevents_self_review), *parts]) + "\n"
 
 
@@ -58,11 +56,10 @@ def _provider(owner: str, host: Host, prevents_self_review: bool) -> str:
 
 def _rules_to_write(before: Rules, changes: Sequence[Change], people: People) -> Rules | None:
     """An environment's new rules, or None if it needs no resource of its own."""
-    rules = reduce(lambda rules, change: after(rules, change, people), changes, before)
+    rules = reduce(lambda rules, change: rules_after(rules, change, people), changes, before)
     is_new = any(isinstance(change, Create) for change in changes)
-    return (
-        rules if is_new or (rules.reviewers, rules.branches) != (before.reviewers, before.branches) else None
-    )
+    differs = (rules.reviewers, rules.branches) != (before.reviewers, before.branches)
+    return rules if is_new or differs else None
 
 
 def _environment(
@@ -77,7 +74,7 @@ def _environment(
         yield _block(f'resource "github_repository_environment" "{label}"', place | _rules(rules))
         place["environment"] = _Raw(f"{address}.environment")
     for change in changes:
-        if isinstance(change, Admit):
+        if isinstance(change, AllowBranch):
             header = f'resource "github_repository_environment_deployment_policy" "{label}"'
             yield _block(header, place | {"branch_pattern": change.branch})
 
@@ -114,7 +111,7 @@ def _ruleset(repository: str, name: str, app: int) -> str:
     return _block(f'resource "github_repository_ruleset" "{_label(f"{repository}_{GATE}", set())}"', body)
 
 
-def _by_hand(facts: Facts, host: Host, change: AskApp) -> str:
+def _by_hand(facts: Facts, host: Host, change: EnableApp) -> str:
     path = f"repos/{facts.repository.name}/environments/{quote(change.environment, safe='')}"
     command = ["gh", "api", f"{path}/deployment_protection_rules", "-F", f"integration_id={change.app.id}"]
     hostname = URL(host.web).host or ""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from plangate.doctor.observations import Bot, DoctorError, Pattern, Reviewer, Rules
-from plangate.doctor.repository_settings import RepositoryApi
+from plangate.doctor.observations import Bot, BranchPattern, DoctorError, Reviewer, Rules
+from plangate.doctor.repository_api import RepositoryApi
 from plangate.review.checks.check import GATE
 
 People = Mapping[str, Reviewer]
@@ -19,7 +19,7 @@ class Create:
 
 
 @dataclass(frozen=True)
-class Admit:
+class AllowBranch:
     environment: str
     branch: str
     # True restricts the environment to this branch, and False adds the branch to its list.
@@ -30,7 +30,7 @@ class Admit:
 
 
 @dataclass(frozen=True)
-class Review:
+class AddReviewers:
     environment: str
     names: tuple[str, ...]
 
@@ -39,7 +39,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class AskApp:
+class EnableApp:
     environment: str
     app: Bot
 
@@ -59,42 +59,42 @@ class RequireGate:
         )
 
 
-Change = Create | Admit | Review | AskApp | RequireGate
+Change = Create | AllowBranch | AddReviewers | EnableApp | RequireGate
 
 
 async def find_people(api: RepositoryApi, changes: Iterable[Change]) -> People:
-    names = dict.fromkeys(name for each in changes if isinstance(each, Review) for name in each.names)
+    names = dict.fromkeys(name for each in changes if isinstance(each, AddReviewers) for name in each.names)
     return {name: await api.find_reviewer(name) for name in names}
 
 
-def after(rules: Rules, change: Change, people: People) -> Rules:
+def rules_after(rules: Rules, change: Change, people: People) -> Rules:
     """An environment's rules with the change made."""
-    if isinstance(change, Admit) and Pattern(change.branch) not in rules.patterns:
-        return replace(rules, branches="listed", patterns=(*rules.patterns, Pattern(change.branch)))
+    if isinstance(change, AllowBranch) and BranchPattern(change.branch) not in rules.patterns:
+        return replace(rules, branches="listed", patterns=(*rules.patterns, BranchPattern(change.branch)))
     # Any one reviewer can approve, so adding more to existing ones would weaken the rule.
-    if isinstance(change, Review) and not rules.reviewers:
+    if isinstance(change, AddReviewers) and not rules.reviewers:
         return replace(rules, reviewers=tuple(dict.fromkeys(people[name] for name in change.names)))
     return rules
 
 
-async def make(api: RepositoryApi, change: Change, people: People) -> None:
+async def make_change(api: RepositoryApi, change: Change, people: People) -> None:
     if isinstance(change, RequireGate):
         await api.require_gate(change.app.id)
-    elif isinstance(change, AskApp):
-        await api.ask_app(change.environment, change.app.id)
+    elif isinstance(change, EnableApp):
+        await api.add_protection_rule(change.environment, change.app.id)
     else:
         await _edit(api, change, people)
 
 
-async def _edit(api: RepositoryApi, change: Create | Admit | Review, people: People) -> None:
+async def _edit(api: RepositoryApi, change: Create | AllowBranch | AddReviewers, people: People) -> None:
     # GitHub replaces all rules at once, and they may have changed during the prompt, so read them again.
     name = change.environment
     before = await api.rules(name)
-    wanted = after(before or Rules(), change, people)
+    wanted = rules_after(before or Rules(), change, people)
     if before is None or replace(wanted, patterns=before.patterns) != before:
         await api.set_rules(name, wanted)
     now = await api.rules(name) or Rules()
-    if isinstance(change, Admit) and Pattern(change.branch) not in now.patterns:
-        await api.admit(name, change.branch)
+    if isinstance(change, AllowBranch) and BranchPattern(change.branch) not in now.patterns:
+        await api.allow_branch(name, change.branch)
     if dropped := [each.name for each in wanted.reviewers if each not in now.reviewers]:
         raise DoctorError(f"GitHub left out {', '.join(dropped)}. A reviewer needs access to the repository.")

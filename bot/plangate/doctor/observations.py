@@ -43,7 +43,7 @@ class Unreachable:
     why: str
 
 
-class Presence(Enum):
+class Installation(Enum):
     INSTALLED = auto()
     # The App has a check suite on the default branch's tip.
     SEEN = auto()
@@ -67,7 +67,7 @@ class Reviewer:
 
 
 @dataclass(frozen=True)
-class Pattern:
+class BranchPattern:
     name: str
     type: str = "branch"
 
@@ -81,7 +81,7 @@ class Rules:
     wait_timer: int = 0
     admins_bypass: bool = True
     branches: Literal["all", "protected", "listed"] = "all"
-    patterns: tuple[Pattern, ...] = ()
+    patterns: tuple[BranchPattern, ...] = ()
 
     @property
     def branch_policy(self) -> dict[str, bool] | None:
@@ -101,7 +101,7 @@ class Target:
     # This is None if the environment does not exist.
     rules: Rules | Unknown | None
     # These are the ids of the Apps that it has as protection rules.
-    asks: frozenset[int] | Unknown = frozenset()
+    rule_apps: frozenset[int] | Unknown = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +136,7 @@ class Facts:
     url: str | None
     # This is None if the bot's address is unknown.
     bot: Bot | Unreachable | None
-    presence: Presence
+    installation: Installation
     install_url: str
     # For each rule that requires the gate, the id of the App that must report it, or None for anyone.
     gate_sources: frozenset[int | None] | Unknown
@@ -145,5 +145,5 @@ class Facts:
     @property
     def app(self) -> Bot | None:
         """The App, if it answers and is not known to be shut out of the repository."""
-        shut_out = self.presence in (Presence.ABSENT, Presence.SUSPENDED)
+        shut_out = self.installation in (Installation.ABSENT, Installation.SUSPENDED)
         return self.bot if isinstance(self.bot, Bot) and not shut_out else None

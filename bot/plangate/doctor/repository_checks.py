@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from plangate.doctor.environments import check_environments
+from plangate.doctor.environment_checks import check_environments
 from plangate.doctor.findings import Finding, Result
 from plangate.doctor.fixes import Change, RequireGate
-from plangate.doctor.observations import Bot, Facts, Presence, Tier, Unknown, Unreachable
+from plangate.doctor.observations import Bot, Facts, Installation, Tier, Unknown, Unreachable
 from plangate.review.checks.check import GATE, WORKFLOW_PATH
 
 _TIERS = {
@@ -72,20 +72,20 @@ def _app(facts: Facts) -> Finding:
         return Finding(Result.UNKNOWN, "Whether the App is installed: only the bot can say which App it is.")
     app, repository, url = f"App {facts.bot.slug}", facts.repository, facts.install_url
     return {
-        Presence.INSTALLED: Finding(Result.PASS, f"The {app} is installed."),
-        Presence.SEEN: Finding(
+        Installation.INSTALLED: Finding(Result.PASS, f"The {app} is installed."),
+        Installation.SEEN: Finding(
             Result.PASS, f"The {app} was installed at the last push to {repository.branch}."
         ),
-        Presence.SUSPENDED: Finding(Result.FAIL, f"The {app} is suspended.", f"Unsuspend it at {url}"),
-        Presence.ABSENT: Finding(
+        Installation.SUSPENDED: Finding(Result.FAIL, f"The {app} is suspended.", f"Unsuspend it at {url}"),
+        Installation.ABSENT: Finding(
             Result.FAIL, f"The {app} is not installed on {repository.name}.", f"Install it at {url}"
         ),
-        Presence.HIDDEN: Finding(
+        Installation.HIDDEN: Finding(
             Result.UNKNOWN,
             f"Whether the {app} is installed: GitHub does not show that to your token.",
             f"Look at {url}, or check again after the next push to {repository.branch}.",
         ),
-    }[facts.presence]
+    }[facts.installation]
 
 
 def _settings(facts: Facts) -> Iterator[Finding]:

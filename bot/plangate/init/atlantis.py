@@ -10,9 +10,9 @@ from plangate.config.errors import quote, suggest
 from plangate.config.settings import Settings
 from plangate.init import atlantis_policies, atlantis_steps
 from plangate.init.atlantis_server import Server
-from plangate.init.documents import Value, load
-from plangate.init.draft import Draft, Keys, discovered, try_out
-from plangate.init.messages_to_user import InitError, Notes, some
+from plangate.init.conversion_notes import InitError, Notes, first_few
+from plangate.init.draft import Draft, Keys, discovered, roots_under
+from plangate.init.yaml_values import Value, load
 from plangate.source.discovery import patterns
 from plangate.source.discovery.layout import Layout
 from plangate.source.discovery.patterns import escape, join, parent, within
@@ -77,7 +77,7 @@ def convert(
         _Project(root, item) for item in listed for root in _roots(snapshot, units, item, branches, notes)
     ]
     if off := [each.where for _, item in projects if not (each := item["autoplan"]["enabled"]).flag(True)]:
-        notes.skip(some([*dict.fromkeys(off)]), "The gate needs a plan, so autoplan is always on.")
+        notes.skip(first_few([*dict.fromkeys(off)]), "The gate needs a plan, so autoplan is always on.")
     _report_requirements(server["apply_requirements"], notes)
     mode = file["autodiscover"]["mode"]
     if mode.text not in ("", "auto", "enabled", "disabled"):
@@ -172,7 +172,7 @@ def _report_locals(snapshot: Snapshot, notes: Notes) -> None:
     pattern = re.compile(rb"\b(?:extra_atlantis_dependencies|atlantis_(?:skip|workflow|terraform_version))\b")
     if paths := sorted(path for path, data in contents.items() if pattern.search(data)):
         text = "Locals for terragrunt-atlantis-config. Let it write atlantis.yaml here, and run this again."
-        notes.skip(some(paths), text)
+        notes.skip(first_few(paths), text)
 
 
 def _is_for(branch: Value, branches: tuple[str, ...]) -> bool:
@@ -207,7 +207,7 @@ def _add_inputs(snapshot: Snapshot, projects: list[_Project], notes: Notes) -> N
         {key: root[key] for key in ("dir", "var_files", "backend_config")} | {"name": str(number)}
         for number, (root, _) in enumerate(watching)
     ]
-    known = {found.root.name: found for found in try_out(snapshot, {"roots": probes})} if probes else {}
+    known = {found.root.name: found for found in roots_under(snapshot, {"roots": probes})} if probes else {}
     for number, (root, source) in enumerate(watching):
         inputs = set(known[str(number)].files)
         # terragrunt-atlantis-config lists the files of dependencies. A unit is planned after those apply.

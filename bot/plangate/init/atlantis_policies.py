@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from plangate.config.errors import quote
 from plangate.init.atlantis_server import Server
-from plangate.init.documents import Value
+from plangate.init.conversion_notes import Notes, first_few
 from plangate.init.draft import Keys
-from plangate.init.messages_to_user import Notes, some
+from plangate.init.yaml_values import Value
 from plangate.source.discovery.patterns import parent, upwards
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.hcl.outline import decode
@@ -89,7 +89,9 @@ def _warn_of_packages(snapshot: Snapshot, directories: list[str], notes: Notes) 
         and re.search(r"(?m)^(?:deny|violation|warn)", text)
     ]
     if others:
-        notes.warn(some(others), "plangate runs every package, where Atlantis runs only `main` by default.")
+        notes.warn(
+            first_few(others), "plangate runs every package, where Atlantis runs only `main` by default."
+        )
 
 
 def _owners(sections: list[Value], sets: list[Value], organization: str | None, notes: Notes) -> list[str]:
@@ -112,6 +114,6 @@ def _owners(sections: list[Value], sets: list[Value], organization: str | None, 
     for item, names in zip(sets, by_set, strict=True):
         if left := [name for name in names if name not in everywhere]:
             notes.skip(
-                item["owners"].where, f"{some(left)} own only this set. `policy_owners` own all of them."
+                item["owners"].where, f"{first_few(left)} own only this set. `policy_owners` own all of them."
             )
     return list(dict.fromkeys(everywhere))

@@ -5,13 +5,13 @@ import re
 from dataclasses import dataclass
 
 from plangate.config.errors import quote
-from plangate.init.documents import Value, load, parse
-from plangate.init.messages_to_user import InitError, Notes, some
+from plangate.init.conversion_notes import InitError, Notes, first_few
+from plangate.init.yaml_values import Value, load, parse
 from plangate.source.discovery.snapshot import Snapshot
 
 _FILES = ("repos.yaml", "repos.yml")
 # These keys need no note: they are converted, or only limit what atlantis.yaml may do.
-_SETTLED = (
+_HANDLED = (
     *("id", "workflow", "policy_check", "custom_policy_check", "apply_requirements", "pre_workflow_hooks"),
     *("allowed_overrides", "allowed_workflows", "allow_custom_workflows"),
 )
@@ -39,7 +39,7 @@ def read(snapshot: Snapshot, given: tuple[str, bytes] | None, repository: str | 
     entries = tuple(entry for entry in file["repos"].items if _matches(entry["id"], repository, notes))
     for entry in entries:
         for key, value in entry.fields.items():
-            if key not in _SETTLED and value:
+            if key not in _HANDLED and value:
                 notes.skip(value.where, f"{key}, on the server.")
         for hook in entry["pre_workflow_hooks"].items:
             if "terragrunt-atlantis-config" not in (command := hook["run"].text):
@@ -60,7 +60,7 @@ def _find(snapshot: Snapshot, notes: Notes) -> Value | None:
             notes.skip(path, "This cannot be read. If it is Atlantis's, --server-config says why.")
     if len(found) > 1:
         notes.skip(
-            some([file.path for file in found]), "Name the one that Atlantis uses with --server-config."
+            first_few([file.path for file in found]), "Name the one that Atlantis uses with --server-config."
         )
     if len(found) != 1:
         return None

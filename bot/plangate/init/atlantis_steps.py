@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Iterator
 
 from plangate.config.errors import quote
-from plangate.init import needs
-from plangate.init.documents import Value
+from plangate.init import root_needs
+from plangate.init.conversion_notes import Notes
 from plangate.init.draft import Keys
-from plangate.init.messages_to_user import Notes
+from plangate.init.yaml_values import Value
 from plangate.source.discovery.patterns import join
 from plangate.source.discovery.snapshot import Snapshot
 
@@ -56,7 +56,7 @@ def convert(snapshot: Snapshot, workflow: Value, root: Keys, notes: Notes, *, is
                 variables += _arguments(snapshot, kind, line, body["extra_args"], root, notes)
             elif is_unit and (run := _terragrunt(kind, body)):
                 variables += _arguments(snapshot, run[2], f"{run[1]} {run[3]}", step, root, notes)
-            elif is_unit and kind == "env" and _is_settled(body, root):
+            elif is_unit and kind == "env" and _needs_no_setting(body, root):
                 selects_workspace |= body["name"].text == "TF_WORKSPACE"
             elif kind == "env" and not body["command"] and body["name"]:
                 root["env_vars"][body["name"].text] = body["value"].verbatim
@@ -73,7 +73,7 @@ def convert(snapshot: Snapshot, workflow: Value, root: Keys, notes: Notes, *, is
         root["var_files"] = [*(file for file in root["var_files"] if file != by_workspace), by_workspace]
     for source, pair in variables:
         name, _, value = pair.partition("=")
-        if name in needs.set_by_files(snapshot, root["dir"], root["var_files"]):
+        if name in root_needs.set_by_files(snapshot, root["dir"], root["var_files"]):
             notes.skip(
                 source.where, f"-var {name}. A var file sets it too, and would win over TF_VAR_{name}."
             )
@@ -95,7 +95,7 @@ def _terragrunt(kind: str, body: Value) -> re.Match[str] | None:
     return _TERRAGRUNT.fullmatch(re.sub(r"\$\([^()]*COMMENT_ARGS[^()]*\)|2>&1", "", command).strip())
 
 
-def _is_settled(variable: Value, root: Keys) -> bool:
+def _needs_no_setting(variable: Value, root: Keys) -> bool:
     """Whether a unit needs no setting for this variable. One that names the tool sets `root["tool"]`."""
     name, value = variable["name"].text, variable["command"].text or variable["value"].text
     if name in ("TERRAGRUNT_TFPATH", "TG_TF_PATH"):

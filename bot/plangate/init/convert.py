@@ -7,9 +7,9 @@ from typing import Literal
 
 from plangate.config.errors import SettingsError
 from plangate.config.settings import SETTINGS_PATHS
-from plangate.init import atlantis, atlantis_server, drift_workflows, dx, needs, old_workflows, workflow
+from plangate.init import atlantis, atlantis_server, drift_workflows, dx, old_workflows, root_needs, workflow
+from plangate.init.conversion_notes import InitError, Notes, first_few
 from plangate.init.draft import Draft, discovered, smallest, survey
-from plangate.init.messages_to_user import InitError, Notes, some
 from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.survey import read_settings
@@ -66,14 +66,16 @@ def propose(tree: Tree, options: Options) -> Proposal:
             else f"No roots were found. Name them under `roots` in {SETTINGS_PATHS[0]}, and run this again."
         )
     if options.trial and (applied := [root.name for root in roots if root.environment.apply != "never"]):
-        raise InitError(f"The settings have an `apply` of their own for {some(applied)}. Remove it first.")
+        raise InitError(
+            f"The settings have an `apply` of their own for {first_few(applied)}. Remove it first."
+        )
 
-    needs.warn(snapshot, roots, notes)
+    root_needs.warn(snapshot, roots, notes)
     if system == "atlantis":
         _warn_of_server(roots, options.server_config is not None, notes)
     if not options.trial:
         old_workflows.warn(jobs, roots, notes)
-    logins = needs.logins(snapshot, roots)
+    logins = root_needs.logins(snapshot, roots)
     text = workflow.render(options.url, options.action, logins, cache_mode=not options.enterprise_server)
     files = {WORKFLOW_PATH: text} | ({[*present, *SETTINGS_PATHS][0]: settings} if settings else {})
     return Proposal(system, roots, files, workflow.login_values(text), notes)
@@ -85,7 +87,7 @@ def _detect(snapshot: Snapshot, jobs: list[old_workflows.Job], notes: Notes) -> 
     if not called and any(path in atlantis.FILES for path in files):
         return "atlantis"
     if files:
-        notes.skip(some(files), "If Atlantis runs this repository, use `--from atlantis`.")
+        notes.skip(first_few(files), "If Atlantis runs this repository, use `--from atlantis`.")
     return "dx" if called else "none"
 
 
@@ -99,11 +101,11 @@ def _draft(
     elif system == "dx":
         draft = dx.convert(snapshot, jobs, notes)
     else:
-        files = {root.dir: needs.plain_var_file(snapshot, root) for root in discovered(snapshot, {})}
+        files = {root.dir: root_needs.plain_var_file(snapshot, root) for root in discovered(snapshot, {})}
         draft = Draft(roots=[{"dir": each, "var_files": file and [file]} for each, file in files.items()])
     drift_workflows.convert(snapshot, jobs, draft, notes)
     if options.trial:
-        # The old system stays in charge: it answers its own comments, and its jobs use the same `-cd`.
+        # The old system stays in charge: it answers its own comments, and uses the same `-cd` environments.
         draft.top |= {"apply": "never", "automerge": None, "comment_triggers": None}
         draft.top["other_workflows"] = "allow" if system == "dx" else None
     return draft
@@ -125,7 +127,7 @@ def _warn_of_server(roots: list[Root], has_config: bool, notes: Notes) -> None:
     unseen = "flags and credentials" if has_config else "settings, hooks and credentials"
     notes.skip("Atlantis's server", f"Its {unseen} cannot be seen from here.{tools}")
     if units := [root.name for root in roots if root.terragrunt and root.tool == "opentofu"]:
-        notes.warn(some(units), "These units will run OpenTofu. If Atlantis ran Terraform, set `tool`.")
+        notes.warn(first_few(units), "These units will run OpenTofu. If Atlantis ran Terraform, set `tool`.")
     if any(root.environment.apply != "never" for root in roots):
         notes.warn(
             "Atlantis",

@@ -8,7 +8,7 @@ import yaml
 
 from plangate.config.errors import SettingsError
 from plangate.config.settings import SETTINGS_PATHS, parse_settings
-from plangate.init.messages_to_user import InitError, Notes, some
+from plangate.init.conversion_notes import InitError, Notes, first_few
 from plangate.source.discovery.layout import Layout
 from plangate.source.discovery.patterns import escape
 from plangate.source.discovery.snapshot import Snapshot
@@ -44,7 +44,7 @@ def survey(snapshot: Snapshot, text: str) -> list[Found]:
     return surveyed.describe(surveyed.layout.places.values())
 
 
-def try_out(snapshot: Snapshot, settings: Keys) -> list[Found]:
+def roots_under(snapshot: Snapshot, settings: Keys) -> list[Found]:
     text = write(settings)
     try:
         return survey(snapshot, text)
@@ -57,7 +57,7 @@ def try_out(snapshot: Snapshot, settings: Keys) -> list[Found]:
 
 
 def discovered(snapshot: Snapshot, settings: Keys) -> list[Root]:
-    return [found.root for found in try_out(snapshot, settings)]
+    return [found.root for found in roots_under(snapshot, settings)]
 
 
 def smallest(snapshot: Snapshot, draft: Draft, notes: Notes) -> str:
@@ -75,9 +75,9 @@ def smallest(snapshot: Snapshot, draft: Draft, notes: Notes) -> str:
     result = Counter((root.dir, root.run.workspace) for root in discovered(snapshot, top))
     wanted = Counter((root["dir"], root.get("workspace", "default")) for root in roots)
     if differing := [directory for directory, _ in (result - wanted) + (wanted - result)]:
-        raise InitError(f"No settings were found that give the same roots in {some(differing)}.")
+        raise InitError(f"No settings were found that give the same roots in {first_few(differing)}.")
     if others := [root.dir for root in discovered(snapshot, {}) if root.dir not in counts]:
-        notes.warn(some(others), "Left out, as before. To gate one, add it to `roots` in the settings.")
+        notes.warn(first_few(others), "Left out, as before. To gate one, add it to `roots` in the settings.")
     return write(top)
 
 

@@ -5,8 +5,8 @@ import re
 from plangate.config.errors import SettingsError, quote
 from plangate.config.settings import SETTINGS_PATHS, parse_settings
 from plangate.init import old_workflows
+from plangate.init.conversion_notes import Notes
 from plangate.init.draft import Draft, Keys, discovered, write
-from plangate.init.messages_to_user import Notes
 from plangate.init.old_workflows import Job
 from plangate.source.discovery.layout import DEFAULT
 from plangate.source.discovery.patterns import join, within

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from plangate.config.errors import quote
 from plangate.init import old_workflows
+from plangate.init.conversion_notes import Notes
 from plangate.init.draft import Draft, Keys, discovered
-from plangate.init.messages_to_user import Notes
 from plangate.init.old_workflows import APPLY, NX_RELEASE, PLAN, Job
 from plangate.source.discovery.nx import Nx
 from plangate.source.discovery.patterns import escape, join, parent
@@ -32,11 +32,11 @@ class _Caller(NamedTuple):
     environment: str
     folder: str
     applies: bool
-    # Its environment's `github_environment`, `runs_on` and `env_vars`.
+    # These are its environment's `github_environment`, `runs_on` and `env_vars`.
     rules: Keys
 
     @property
-    def way(self) -> tuple[str, bool, Keys]:
+    def run_settings(self) -> tuple[str, bool, Keys]:
         """Callers can share an environment if this is equal."""
         return self.environment, self.applies, self.rules
 
@@ -59,7 +59,7 @@ def convert(snapshot: Snapshot, jobs: list[Job], notes: Notes) -> Draft:
     callers.sort(key=lambda caller: (caller.base_path != draft.top.get("base_path"), not caller.applies))
     named: dict[str, _Caller | None] = {root.environment.name: None for root in projects}
     for caller in callers:
-        name = _place(draft.top, caller, named)
+        name = _assign_environment(draft.top, caller, named)
         draft.roots += [
             {"dir": each, "environment": name} | toolchain for each in _projects(snapshot, caller)
         ]
@@ -67,10 +67,10 @@ def convert(snapshot: Snapshot, jobs: list[Job], notes: Notes) -> Draft:
     return draft
 
 
-def _place(top: Keys, caller: _Caller, named: dict[str, _Caller | None]) -> str:
+def _assign_environment(top: Keys, caller: _Caller, named: dict[str, _Caller | None]) -> str:
     """Gives the caller an environment: one that runs in the same way, or a new one."""
     for name, other in named.items():
-        if other and other.way == caller.way:
+        if other and other.run_settings == caller.run_settings:
             top["environments"][name].setdefault("paths", []).append(escape(caller.folder))
             return name
     longer = f"{posixpath.basename(caller.base_path).strip('.') or 'top'}-{caller.environment}"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from plangate.init.documents import Value, load
-from plangate.init.messages_to_user import FileError, Notes
+from plangate.init.conversion_notes import FileError, Notes
+from plangate.init.yaml_values import Value, load
 from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.hcl.outline import decode

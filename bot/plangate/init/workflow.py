@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from plangate.config.errors import quote
-from plangate.init.messages_to_user import InitError
+from plangate.init.conversion_notes import InitError
 
 _PACKAGED = Path(__file__).with_name("plangate.yml")
 _LOGIN = re.compile(r" +(azure|aws|google|github)-[a-z-]+: ")

@@ -14,13 +14,13 @@ from msgspec import Struct
 
 from plangate.runner import process, rego_guard
 from plangate.runner.failures import Failure
-from plangate.runner.process import Done
+from plangate.runner.process import ProcessResult
 from plangate.runner.rego import PolicySet
 from plangate.runner.workdir import Workdir
 from plangate.terraform.diagnostics import MAX_DETAIL_LENGTH
 from plangate.terraform.plan_json import decode
 from plangate.terraform.report import Violation
-from plangate.terraform.violations import Finding, violations
+from plangate.terraform.violations import PolicyMessage, violations
 
 TIMEOUT_SECONDS = 300.0
 
@@ -66,7 +66,7 @@ def check_policies(root: Workdir, plan_json: bytes) -> tuple[Violation, ...] | N
     """Returns None if a policy did not run. The root's diagnostics then say why."""
     root.stage = "policy"
     sets = [root.leg.policies[directory] for directory in root.task.policies]
-    findings: list[Finding] = []
+    findings: list[PolicyMessage] = []
     complete = True
     for policies in sets:
         try:
@@ -81,9 +81,9 @@ def check_policies(root: Workdir, plan_json: bytes) -> tuple[Violation, ...] | N
     return violations(findings, addresses, sources, root.leg.assignment.digest_key, root.masker)
 
 
-def _findings(root: Workdir, policies: PolicySet, plan_json: bytes) -> Iterator[Finding]:
+def _findings(root: Workdir, policies: PolicySet, plan_json: bytes) -> Iterator[PolicyMessage]:
     policies.check()
-    if doubtful := rego_guard.doubtful_rules(policies.sources):
+    if doubtful := rego_guard.single_valued_rules(policies.sources):
         guard = {f"{rego_guard.PACKAGE}.rego": rego_guard.guard(doubtful).encode()}
         policies = replace(policies, files={**policies.files, **guard})
     done = _test(root, policies, plan_json, "v1")
@@ -119,8 +119,8 @@ def _findings(root: Workdir, policies: PolicySet, plan_json: bytes) -> Iterator[
             " Each directory is checked by itself, so link shared packages into those that use them.",
         )
     for each in namespaces:
-        yield from (Finding("deny", each.namespace, r.msg, _details(r)) for r in each.failures)
-        yield from (Finding("warn", each.namespace, r.msg, _details(r)) for r in each.warnings)
+        yield from (PolicyMessage("deny", each.namespace, r.msg, _details(r)) for r in each.failures)
+        yield from (PolicyMessage("warn", each.namespace, r.msg, _details(r)) for r in each.warnings)
 
 
 def _details(result: _Result) -> tuple[str, ...]:
@@ -129,7 +129,7 @@ def _details(result: _Result) -> tuple[str, ...]:
     )
 
 
-def _test(root: Workdir, policies: PolicySet, plan_json: bytes, syntax: str) -> Done:
+def _test(root: Workdir, policies: PolicySet, plan_json: bytes, syntax: str) -> ProcessResult:
     leg = root.leg
     if not (program := shutil.which("conftest", path=leg.env.get("PATH"))):
         raise Failure(
@@ -159,7 +159,7 @@ def _test(root: Workdir, policies: PolicySet, plan_json: bytes, syntax: str) -> 
     return done
 
 
-def _failure(root: Workdir, policies: PolicySet, done: Done) -> Failure:
+def _failure(root: Workdir, policies: PolicySet, done: ProcessResult) -> Failure:
     text = _PREAMBLE.sub("", done.stderr.decode(errors="replace")).strip()
     place = next((found for found in _PLACE.finditer(text) if found[1] in policies.files), None)
     summary = f"The policies in {policies.directory} failed to run"
@@ -181,6 +181,6 @@ def _failure(root: Workdir, policies: PolicySet, done: Done) -> Failure:
     elif root.masker.hide_values:
         detail = "The details are not shown, because of `values: hidden`."
     else:
-        detail = root.masker.secrets_out(text) or f"conftest stopped with exit code {done.code}."
+        detail = root.masker.mask_secrets(text) or f"conftest stopped with exit code {done.code}."
     path, line = (policies.path(place[1]), int(place[2] or 1)) if place else (None, None)
     return Failure("policy", summary, detail[:MAX_DETAIL_LENGTH], path, line)

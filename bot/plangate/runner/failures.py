@@ -19,5 +19,5 @@ class Failure(Exception):
         )
 
 
-class Reported(Exception):
+class AlreadyReported(Exception):
     """One root cannot go on, and its diagnostics already say why."""

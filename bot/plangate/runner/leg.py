@@ -9,7 +9,7 @@ from pathlib import Path
 from plangate.protocol.messages import Assignment
 from plangate.runner.providers import ProviderCache
 from plangate.runner.rego import PolicySet
-from plangate.runner.tool import Program, Wrapper
+from plangate.runner.tool import Program, TerragruntProgram
 from plangate.source.git.command import Git
 
 
@@ -26,7 +26,7 @@ class Leg:
     # These are the policies of all tasks, by directory.
     policies: Mapping[str, PolicySet] = field(default_factory=dict)
     # If this is set, every root of the leg is a Terragrunt unit.
-    terragrunt: Wrapper | None = None
+    terragrunt: TerragruntProgram | None = None
     # The folders in which a root has already been worked on.
     used: set[Path] = field(default_factory=set)
 
@@ -35,7 +35,7 @@ class Leg:
         return frozenset(Git(self.workspace).fields("ls-files", "-z"))
 
     @property
-    def passing_folders(self) -> list[Path]:
+    def temporary_folders(self) -> list[Path]:
         """The folders that go away with the job."""
         temp = self.env.get("RUNNER_TEMP")
         return [self.workspace, Path(temp).resolve() if temp else self.scratch]

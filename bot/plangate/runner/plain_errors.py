@@ -5,16 +5,16 @@ import json
 import re
 from collections.abc import Iterator
 
-from plangate.runner.process import Done
+from plangate.runner.process import ProcessResult
 
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|\[(?:reset|bold|red)\]|^(?:[╷╵]|│ ?)", re.MULTILINE)
 _HEADING = re.compile(r"^(Error|Warning): ", re.MULTILINE)
 _PLACE = re.compile(r"^  on (.+?) line (\d+)", re.MULTILINE)
-# The quoted source, and the values under it.
+# This matches the quoted source and the values under it, which can be secret.
 _SNIPPET = re.compile(r"^(?:  (?:with|on) .*| *\d+:.*| +[├│].*)\n?", re.MULTILINE)
 
 
-def as_json_stream(done: Done) -> bytes:
+def as_json_stream(done: ProcessResult) -> bytes:
     text = _DECORATION.sub(
         "", "\n".join([*_logged_errors(done.stdout), done.stderr.decode(errors="replace")])
     )

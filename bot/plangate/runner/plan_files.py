@@ -8,7 +8,7 @@ from pathlib import Path
 from plangate.runner.bundle import File
 from plangate.source.git.command import Git
 from plangate.terraform.conventions import LOCK_FILE
-from plangate.terraform.plan_json import decode, load
+from plangate.terraform.plan_json import decode, leaves, load
 
 _MAX_PATH_LENGTH = 4096
 
@@ -17,12 +17,7 @@ def planned_strings(plan_json: bytes) -> set[str]:
     """Every string that the plan's changes will write."""
     changes = (resource.change for resource in decode(plan_json).resource_changes or [])
     values = [load(change.after) for change in changes if change.actions != ("no-op",)]
-    for value in values:
-        if isinstance(value, dict):
-            values += value.values()
-        elif isinstance(value, list):
-            values += value
-    return {value for value in values if isinstance(value, str)}
+    return {leaf for leaf in leaves(values) if isinstance(leaf, str)}
 
 
 def mentions_folder(strings: Collection[str], folder: str) -> bool:

@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Done:
+class ProcessResult:
     code: int
     stdout: bytes
     stderr: bytes
@@ -37,7 +37,7 @@ def run(
     on_line: Callable[[bytes], None] | None = None,
     whole_group: bool = False,
     output: IO[bytes] | None = None,
-) -> Done:
+) -> ProcessResult:
     """`whole_group` signals the process group. A shell needs that, as it passes no interrupt on.
 
     A file given as `output` takes both streams, and they come back as `stdout`.
@@ -76,7 +76,7 @@ def run(
         tail.follow()
         stdout.seek(0)
         stderr.seek(0)
-        return Done(child.returncode, stdout.read(), stderr.read(), timed_out)
+        return ProcessResult(child.returncode, stdout.read(), stderr.read(), timed_out)
 
 
 class _Tail:

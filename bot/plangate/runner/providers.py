@@ -23,7 +23,7 @@ class ProviderCache:
         self._lock = threading.Lock()
         self._checksums: dict[Path, str] = {}
 
-    def lend(self, root: Path) -> None:
+    def link_into(self, root: Path) -> None:
         """Links cached providers into a root before `init`, which then finds them installed."""
         with self._lock:
             for release, hashes in _locked(root):
@@ -35,7 +35,7 @@ class ProviderCache:
                         link.parent.mkdir(parents=True, exist_ok=True)
                         link.symlink_to(package)
 
-    def keep(self, root: Path) -> None:
+    def collect_from(self, root: Path) -> None:
         """Moves the providers that `init` downloaded into the cache, and leaves links behind."""
         with self._lock:
             for release, _ in _locked(root):

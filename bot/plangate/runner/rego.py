@@ -32,7 +32,7 @@ class PolicySet:
     @classmethod
     def read(cls, tree: Tree, directory: str) -> "PolicySet":
         unread: list[str] = []
-        paths = {name: path for name, path in _listing(tree, directory, unread) if _counts(name)}
+        paths = {name: path for name, path in _listing(tree, directory, unread) if _is_policy_file(name)}
         contents = tree.read(paths.values())
         files = {name: contents[path].removeprefix(codecs.BOM_UTF8) for name, path in paths.items()}
         return cls(directory, files, tuple(unread))
@@ -95,7 +95,7 @@ def _listing(
             yield name, path
 
 
-def _counts(name: str) -> bool:
+def _is_policy_file(name: str) -> bool:
     parts = PurePosixPath(name).parts
     return ".." not in parts and (
         name.endswith(".rego") or (name.endswith(_DATA) and _SAMPLES.isdisjoint(parts))

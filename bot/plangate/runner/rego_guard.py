@@ -31,7 +31,7 @@ class Rule(NamedTuple):
     line: int
 
 
-def doubtful_rules(sources: Mapping[str, str]) -> list[Rule]:
+def single_valued_rules(sources: Mapping[str, str]) -> list[Rule]:
     """The rules that may give a single value. A suffixed one that non-test code uses is only a helper."""
     rules: dict[tuple[str, str], Rule] = {}
     used: set[tuple[str, str]] = set()

@@ -9,9 +9,9 @@ from plangate.runner import bundle, log, plan_files, publish
 from plangate.runner.apply_progress import Progress, lock_id
 from plangate.runner.failures import Failure
 from plangate.runner.leg import Leg
-from plangate.runner.open_root import open_root
 from plangate.runner.stores import bundle_store
 from plangate.runner.workdir import Workdir
+from plangate.runner.workdir_factory import open_workdir
 from plangate.terraform.report import Outcome, Report
 
 _HALVES = {
@@ -24,7 +24,7 @@ def apply_root(
     leg: Leg, task: Task, grant: Grant, start: Callable[[], object], leftovers: tuple[str, ...] = ()
 ) -> Finished:
     """`start` is called once all is verified. If it raises, nothing is applied and the error is passed on."""
-    root = open_root(leg, task, "apply")
+    root = open_workdir(leg, task, "apply")
     deleted: list[str] = []
     progress = lock = None
     try:
@@ -87,7 +87,7 @@ def _take_bundle(
                 bundle_store.delete(unwanted, root.env)
                 deleted.append(unwanted)
             except Failure as failure:
-                log.say(root.masker.secrets_out(str(failure)))
+                log.say(root.masker.mask_secrets(str(failure)))
     return bundle.unseal(sealed, sha256=grant.bundle.sha256, key=grant.bundle_key, plan=plan)
 
 

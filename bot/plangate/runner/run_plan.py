@@ -14,13 +14,13 @@ from plangate.protocol.messages import Bundle, Planned, Task
 from plangate.runner import bundle, log, module_lock, plan_files, publish
 from plangate.runner.backend import Backend
 from plangate.runner.conftest_check import check_policies
-from plangate.runner.failures import Failure, Reported
+from plangate.runner.failures import AlreadyReported, Failure
 from plangate.runner.formatting import check_format
 from plangate.runner.known_variables import missing_variable_hint
 from plangate.runner.leg import Leg
-from plangate.runner.open_root import open_root
 from plangate.runner.stores import bundle_store
 from plangate.runner.workdir import Workdir
+from plangate.runner.workdir_factory import open_workdir
 from plangate.terraform.report import Diagnostic, Outcome, Report
 
 # Plans mostly wait for a cloud, but each provider takes up to a gigabyte of memory.
@@ -47,12 +47,12 @@ def plan_all(leg: Leg, deliver: Callable[[Planned], bool]) -> bool:
 
 def plan_root(leg: Leg, task: Task) -> Planned:
     log.say(f"Planning {task.root}")
-    root = open_root(leg, task, "plan")
+    root = open_workdir(leg, task, "plan")
     report, ephemeral, saved, key = Report(outcome=Outcome.FAILED), False, None, None
     with root.attempt():
         root.prepare()
         backend = root.init()
-        ephemeral = backend.is_ephemeral(root.cwd, leg.passing_folders)
+        ephemeral = backend.is_ephemeral(root.cwd, leg.temporary_folders)
         _check_modules(root)
         root.proceed()
         root.note(*check_format(root))
@@ -117,7 +117,7 @@ def _check_modules(root: Workdir) -> None:
         root.note(found if level == "error" else replace(found, severity="warning"))
     # Planning would run the code of a module that nobody has vouched for.
     if problems and level == "error":
-        raise Reported
+        raise AlreadyReported
 
 
 def _file_clock(root: Workdir) -> int:

@@ -36,7 +36,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Wrapper:
+class TerragruntProgram:
     path: str
     version: str
 
@@ -45,27 +45,27 @@ def find_program(
     tool: Tool, constraint: str | None, env: Mapping[str, str], cwd: Path | None = None
 ) -> Program:
     command = COMMANDS[tool]
-    path, version = _ask(command, ["version", "-json"], rb'"terraform_version": *"([^"]+)"', env, cwd)
+    path, version = _locate(command, ["version", "-json"], rb'"terraform_version": *"([^"]+)"', env, cwd)
     if not satisfies(version, constraint):
         raise Abort(f"This job needs {command} {constraint}, but {path} is {version}.")
     return Program(tool, path, version)
 
 
-def find_terragrunt(constraint: str | None, env: Mapping[str, str]) -> Wrapper:
+def find_terragrunt(constraint: str | None, env: Mapping[str, str]) -> TerragruntProgram:
     """A Terragrunt that does not know its own version satisfies any constraint."""
-    path, said = _ask("terragrunt", ["--version"], rb"terragrunt version v?(\S+)", env)
+    path, said = _locate("terragrunt", ["--version"], rb"terragrunt version v?(\S+)", env)
     if not (found := re.match(r"\d+\.\d+\.\d+(?:-[\w.-]+)?", said)):
-        return Wrapper(path, UNKNOWN)
+        return TerragruntProgram(path, UNKNOWN)
     if not satisfies(found[0], wanted := terragrunt_constraint(constraint)):
         raise Abort(f"This job needs terragrunt {wanted}, but {path} is {found[0]}.")
-    return Wrapper(path, found[0])
+    return TerragruntProgram(path, found[0])
 
 
 def terragrunt_constraint(constraint: str | None) -> str:
     return f">= {OLDEST_TERRAGRUNT}" + ("" if constraint in (None, UNKNOWN) else f", {constraint}")
 
 
-def _ask(
+def _locate(
     command: str, arguments: list[str], version: bytes, env: Mapping[str, str], cwd: Path | None = None
 ) -> tuple[str, str]:
     """Where the program is, and which version it says it is."""

@@ -18,10 +18,10 @@ from plangate.protocol.messages import Task
 from plangate.runner import environment, known_variables, process
 from plangate.runner.backend import Backend
 from plangate.runner.checkout import remove
-from plangate.runner.failures import Failure, Reported
+from plangate.runner.failures import AlreadyReported, Failure
 from plangate.runner.leg import Leg
 from plangate.runner.plain_errors import as_json_stream
-from plangate.runner.process import Done
+from plangate.runner.process import ProcessResult
 from plangate.source.git.command import Git
 from plangate.terraform.diagnostics import MAX_DETAIL_LENGTH, distinct, read_diagnostics
 from plangate.terraform.masking import Masker
@@ -41,7 +41,7 @@ class Workdir:
     """What the hooks and the tool print is held back until the plan has said what is secret.
 
     The steps are `prepare`, `init`, `proceed`, `plan` or `apply`, `conclude` and `tidy`. Those that do
-    nothing here are for a Terragrunt `Unit`.
+    nothing here are for a Terragrunt `UnitWorkdir`.
     """
 
     def __init__(self, leg: Leg, task: Task, command: Command = "plan") -> None:
@@ -51,7 +51,7 @@ class Workdir:
         self.path = (leg.workspace / task.dir).resolve()
         self.plan_file = Path(tempfile.mkdtemp(dir=leg.scratch), "tfplan")
         self.env = environment.for_root(leg.env, task)
-        # Where the tool runs, and with what.
+        # A Terragrunt unit replaces these with the folder and environment that Terragrunt made.
         self.cwd, self.tool_env = self.path, self.env
         self.masker = Masker(task.options.sensitive_keys, hide_values=task.options.values == "hidden")
         self._learn_named({**leg.env, **self.env})
@@ -75,7 +75,7 @@ class Workdir:
         try:
             yield
             return
-        except Reported:
+        except AlreadyReported:
             pass
         except Failure as failure:
             self.note(failure.diagnostic)
@@ -102,7 +102,7 @@ class Workdir:
                 if code := self._run("before_init", shell, self.leg.workspace).code:
                     summary = f"A `before_init` command failed with exit code {code}"
                     self._failed_hook = Failure("before_init", summary, hook).diagnostic
-                    raise Reported
+                    raise AlreadyReported
         finally:
             # Secrets are learnt after the hooks, because a hook can write var files.
             self.learn_secrets(self.env, self.task.options.var_files)
@@ -114,7 +114,7 @@ class Workdir:
 
     def init(self) -> Backend:
         options = self.task.options
-        self.leg.providers.lend(self.cwd)
+        self.leg.providers.link_into(self.cwd)
         json_flag = ["-json"] if self.leg.program.has_init_json else []
         settings = [
             f"-backend-config={value if '=' in value else self._from_root(value)}"
@@ -123,7 +123,7 @@ class Workdir:
         self.masker.add_named(dict(value.split("=", 1) for value in options.backend_config if "=" in value))
         flags = (*self.more_flags.get("init", ()), "-no-color", *json_flag, *settings, *self.early_variables)
         self.expect(self.tool("init", "init", *flags))
-        self.leg.providers.keep(self.cwd)
+        self.leg.providers.collect_from(self.cwd)
         if options.workspace != "default":
             rest = ("-no-color", *self.early_variables, options.workspace)
             if self.tool("init", "workspace", "select", *rest).code:
@@ -135,11 +135,11 @@ class Workdir:
     def proceed(self) -> None:
         """Lets Terragrunt go on from `init` to the plan or apply."""
 
-    def plan(self, *flags: str) -> Done:
+    def plan(self, *flags: str) -> ProcessResult:
         own = ("-json", "-detailed-exitcode", "-lock=false", f"-out={self.plan_file}")
         return self.tool("plan", "plan", *self.more_flags.get("plan", ()), *own, *self._own_var_files, *flags)
 
-    def apply(self, plan_json: bytes, on_line: Callable[[bytes], None]) -> Done:
+    def apply(self, plan_json: bytes, on_line: Callable[[bytes], None]) -> ProcessResult:
         waits = [] if "-lock-timeout" in self.env.get("TF_CLI_ARGS_apply", "") else [_LOCK_TIMEOUT]
         # Before it had ephemeral variables, Terraform refused var files beside a saved plan.
         var_files = self.var_files if known_variables.ephemeral_names(self.cwd) else self.early_variables
@@ -173,22 +173,22 @@ class Workdir:
         *arguments: str,
         stdin: IO[bytes] | int = subprocess.DEVNULL,
         on_line: Callable[[bytes], None] | None = None,
-    ) -> Done:
+    ) -> ProcessResult:
         return self._run(stage, [self.leg.program.path, *arguments], self.cwd, stdin, on_line)
 
-    def expect(self, done: Done, ok: tuple[int, ...] = (0,)) -> None:
+    def expect(self, done: ProcessResult, ok: tuple[int, ...] = (0,)) -> None:
         """Keeps the diagnostics of the last command, and stops the root unless it ended well."""
         self.keep_output(done.stdout)
         if done.code not in ok:
             if not re.search(rb'"severity": ?"error"', done.stdout):
                 self.keep_output(as_json_stream(done))
-            raise Reported
+            raise AlreadyReported
 
     def keep_output(self, stream: bytes, folder: str = "") -> None:
         """Keeps diagnostics whose file names are relative to `folder`, or else to the tool's folder."""
         self._outputs.append((self.stage, folder or self.folder, stream))
 
-    def check_ending(self, done: Done) -> None:
+    def check_ending(self, done: ProcessResult) -> None:
         """Stops the root if the command was cut short."""
         if done.timed_out:
             summary = f"The plan was stopped at its time limit of {self._minutes:g} min"
@@ -275,7 +275,7 @@ class Workdir:
         return replace(diagnostic, path=None, line=None, end_line=None)
 
     def _masked(self, diagnostic: Diagnostic) -> Diagnostic:
-        mask = self.masker.secrets_out
+        mask = self.masker.mask_secrets
         return replace(diagnostic, summary=mask(diagnostic.summary), detail=mask(diagnostic.detail))
 
     def _run(
@@ -285,7 +285,7 @@ class Workdir:
         cwd: Path,
         stdin: IO[bytes] | int = subprocess.DEVNULL,
         on_line: Callable[[bytes], None] | None = None,
-    ) -> Done:
+    ) -> ProcessResult:
         self.stage = stage
         cancelled, is_hook = self.leg.cancelled, stage == "before_init"
         if cancelled.is_set():

@@ -33,6 +33,5 @@ def needs_opentofu(paths: Iterable[str], locked: Collection[str]) -> bool:
 
 def folder_needs_opentofu(folder: Path) -> bool:
     lock = folder / LOCK_FILE
-    return needs_opentofu(
-        map(str, folder.iterdir()), locked_tools(lock.read_bytes()) if lock.is_file() else ()
-    )
+    locked = locked_tools(lock.read_bytes()) if lock.is_file() else []
+    return needs_opentofu(map(str, folder.iterdir()), locked)

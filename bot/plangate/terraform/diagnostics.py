@@ -132,7 +132,7 @@ def _message(data: bytes) -> _Message | None:
 
 
 def _masked(raw: _Diagnostic, stage: Stage, root_dir: str, masker: Masker) -> Diagnostic:
-    summary, detail = masker.secrets_out(raw.summary), masker.secrets_out(raw.detail)
+    summary, detail = masker.mask_secrets(raw.summary), masker.mask_secrets(raw.detail)
     if masker.hide_values:
         summary, detail = _AFTER_THE_GIST.sub("", summary) or "Problem", detail and _WITHHELD
     elif stage in ("plan", "apply") and not masker.knows_plan:

@@ -84,7 +84,7 @@ def learn(plan: Plan, masker: Masker) -> None:
     _learn_variables(plan.configuration.root_module if plan.configuration else Module(), given, masker)
     for provider in plan.configuration.provider_config.values() if plan.configuration else ():
         masker.add_named(_constants(provider.expressions))
-    masker.add_former(rewritten)
+    masker.add_rotated(rewritten)
     masker.knows_plan = True
 
 

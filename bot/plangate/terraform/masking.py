@@ -11,11 +11,11 @@ from typing import Any
 
 import msgspec
 
-from plangate.terraform import addresses, suspects
+from plangate.terraform import addresses, secret_patterns
 from plangate.terraform.addresses import MASK
-from plangate.terraform.copies import MIN_IN_WORD, Copies
+from plangate.terraform.secret_copies import MIN_IN_WORD, Copies
+from plangate.terraform.secret_patterns import Scanner, Span
 from plangate.terraform.strings import whole_characters
-from plangate.terraform.suspects import Scanner, Span
 
 # These values are too common to hide: masking them in text and addresses would leave nothing to review.
 _COMMONPLACE = re.compile(
@@ -27,7 +27,7 @@ _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{16,}+={0,2}")
 _FLAG = re.compile(r"--?[\w.-]+")
 _MAX_UNPACKED_BYTES = 1 << 20
 # Looking for each former secret costs a pass over the text that it is in.
-_MAX_FORMER = 50
+_MAX_ROTATED = 50
 # A quoted string that is neither an address's key nor a block's label, an object's id, or an assigned value.
 _ANY_VALUE = re.compile(
     r'\["(?:[^"\\\n]|\\.)*+"\]|\b(?:resource|data|variable|output|module|provider)(?: "[\w-]+")+'
@@ -47,17 +47,17 @@ class Masker:
         # Until it has read a plan, it cannot know which values are sensitive.
         self.knows_plan = False
         self.secret_name: Callable[[str], bool] = cache(
-            lambda name: suspects.secret_name(name) or any(key in name.lower() for key in keys)
+            lambda name: secret_patterns.secret_name(name) or any(key in name.lower() for key in keys)
         )
         self._copies = Copies()
-        self._wholes: set[bytes] = set()
+        self._whole_values: set[bytes] = set()
 
     def add(self, value: object) -> None:
         """Learns a secret: a string, a number, or a collection with all that is in it."""
         if isinstance(value, str):
             value = whole_characters(value)
         if not isinstance(value, bool) and value not in (None, "", [], {}):
-            self._wholes.add(canonical(value))
+            self._whole_values.add(canonical(value))
             self._add_parts(value)
 
     def add_named(self, value: object) -> None:
@@ -84,14 +84,14 @@ class Masker:
             if not _COMMONPLACE.fullmatch(text, start, end):
                 self._copies.add(text[start:end])
 
-    def add_former(self, changes: Iterable[tuple[Any, Any]]) -> None:
+    def add_rotated(self, changes: Iterable[tuple[Any, Any]]) -> None:
         """Learns what stood where a secret now does. A plan has only the new value of a rotated variable."""
-        for secret in [secret for before, after in changes for secret in self._former(before, after)]:
+        for secret in [secret for before, after in changes for secret in self._rotated(before, after)]:
             self._add_string(secret)
 
     def text(self, text: str) -> str:
         """Masks secrets, and all values with `hide_values`. The result has as many lines as the text."""
-        return self._without_values(self.secrets_out(text))
+        return self._without_values(self.mask_secrets(text))
 
     def stream(self) -> Callable[[str], str]:
         """A function that masks the lines of one stream, given in order, with or without their endings."""
@@ -108,9 +108,9 @@ class Masker:
         return addresses.map_keys(address, self.key)
 
     def key(self, key: str) -> str:
-        return MASK if key in self._copies else self.secrets_out(key)
+        return MASK if key in self._copies else self.mask_secrets(key)
 
-    def secrets_out(self, text: str) -> str:
+    def mask_secrets(self, text: str) -> str:
         """Masks only secrets, even with `hide_values`."""
         text = whole_characters(text)
         return _cut(text, self._spans(text))
@@ -119,7 +119,7 @@ class Masker:
         """Whether the value is a whole copy of a secret."""
         if not isinstance(value, dict | list) and str(value) in self._copies:
             return True
-        return bool(self._wholes) and canonical(value) in self._wholes
+        return bool(self._whole_values) and canonical(value) in self._whole_values
 
     def has_copy(self, text: str) -> bool:
         return bool(self._copies.spans(text))
@@ -132,20 +132,20 @@ class Masker:
         """Whether this is like `--password`, which the secret follows in a list of arguments."""
         return isinstance(word, str) and bool(_FLAG.fullmatch(word)) and self.secret_name(word)
 
-    def _former(self, before: Any, after: Any) -> Iterator[str]:
+    def _rotated(self, before: Any, after: Any) -> Iterator[str]:
         if type(before) is not type(after) or before == after:
             return
         if isinstance(after, dict):
             for key in before.keys() & after.keys():
-                yield from self._former(before[key], after[key])
+                yield from self._rotated(before[key], after[key])
         elif isinstance(after, list):
             # In a list that grew or shrank, an index can name another item.
             for pair in zip(before, after, strict=True) if len(before) == len(after) else ():
-                yield from self._former(*pair)
+                yield from self._rotated(*pair)
         elif isinstance(after, str) and (spans := self._copies.spans(after)):
             if parsed := parse_json(after):
-                yield from self._former(parse_json(before), parsed)
-            for start, end in spans[:_MAX_FORMER]:
+                yield from self._rotated(parse_json(before), parsed)
+            for start, end in spans[:_MAX_ROTATED]:
                 old = _between(before, after[:start], after[end:])
                 if min(len(old), end - start) >= MIN_IN_WORD:
                     yield old
@@ -163,7 +163,7 @@ class Masker:
         """Learns what is under a secret-looking name, except descriptions as in `secret { name = "db" }`."""
         if isinstance(value, dict):
             for name, item in value.items():
-                if not suspects.describes(name):
+                if not secret_patterns.describes(name):
                     self._add_guess(item)
         elif isinstance(value, list):
             for item in value:
@@ -181,7 +181,7 @@ class Masker:
                 if len(line) > 3 and not line.startswith("-----") and not _COMMONPLACE.fullmatch(line):
                     self._copies.add_line(line)
         if parsed := parse_json(secret):
-            self._wholes.add(canonical(parsed))
+            self._whole_values.add(canonical(parsed))
             self.add_named(parsed)
             for word in filter(_TOKEN_LIKE.fullmatch, re.findall(r'"([^"\\]*)"', secret)):
                 self._copies.add(word)
@@ -201,7 +201,7 @@ class Masker:
         return self.has_copy(text) or bool(self._suspect_spans(text))
 
     def _suspect_spans(self, text: str, scanner: Scanner | None = None) -> list[Span]:
-        if scanner is None and not suspects.suspicious(text):
+        if scanner is None and not secret_patterns.suspicious(text):
             return []
         scanner = scanner or Scanner(self.secret_name)
         spans: list[Span] = []

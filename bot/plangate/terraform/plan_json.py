@@ -155,6 +155,14 @@ def decode(data: bytes) -> Plan:
     return _search(data)
 
 
+def leaves(value: Any) -> list[Any]:
+    """The scalars in a loaded value, at any depth."""
+    found = [value]
+    for each in found:
+        found += each.values() if isinstance(each, dict) else each if isinstance(each, list) else ()
+    return [each for each in found if not isinstance(each, dict | list)]
+
+
 def _utf8(data: bytes) -> bytes:
     if data.startswith(b"PK\x03\x04"):
         raise PlanError("This is a saved plan file. Give the output of `terraform show -json` for it.")
@@ -171,7 +179,7 @@ def _is_plan(plan: Plan) -> bool:
 
 
 def _supported(version: str | None) -> bool:
-    # Terraform said 0.1 and 0.2 until 1.1, and only added to that format. It marked no secrets in 0.1.
+    # Version 0.2, from before Terraform 1.1, is a subset of 1.x. Version 0.1 marked no secrets.
     return version is not None and (version.partition(".")[0] == "1" or version == "0.2")
 
 

@@ -5,10 +5,11 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from plangate.terraform.addresses import MASK
-from plangate.terraform.copies import hashes
 from plangate.terraform.marks import Marks, below, covers, marked
 from plangate.terraform.masking import VALUE_KEYS, Masker, canonical, parse_json
+from plangate.terraform.plan_json import leaves
 from plangate.terraform.report import AttributePath
+from plangate.terraform.secret_copies import hashes
 from plangate.terraform.values import Fields, Hidden, Items, Json, Number, Redacted, Unknown, Value, withholds
 
 MAX_STRING_LENGTH = 65_536
@@ -35,7 +36,7 @@ class Redactor:
 
     def resource(self, before: Any, after: Any, unknown: Marks, marks: Marks) -> tuple[Value, Value]:
         secrets = [*marked(before, marks), *marked(after, marks)] if marks else []
-        self._local = set(map(str, _leaves(secrets)))
+        self._local = {str(leaf) for leaf in leaves(secrets) if leaf not in (None, "")}
         return self._attributes(before, False, marks), self._attributes(after, unknown, marks)
 
     def output(self, name: str, before: Any, after: Any, unknown: Marks, marks: Marks) -> tuple[Value, Value]:
@@ -138,7 +139,7 @@ class Redactor:
             # A template can put a secret with quotes in it where parsing takes it apart.
             if withholds(value) or not self._masker.has_copy(text):
                 return Json(value, self._id(text))
-        masked = self._masker.secrets_out(text)
+        masked = self._masker.mask_secrets(text)
         if masked == text:
             return text
         short = _REPEATED_MASK.sub(r"\1", masked)
@@ -166,11 +167,3 @@ def _names(value: dict[str, Any], unknown: Marks) -> list[str]:
     if isinstance(unknown, dict):
         return sorted(value.keys() | map(str, unknown))
     return sorted(value)
-
-
-def _leaves(value: Any) -> list[Any]:
-    if isinstance(value, dict | list):
-        return [
-            leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in _leaves(item)
-        ]
-    return [] if value in (None, "") else [value]

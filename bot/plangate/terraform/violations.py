@@ -25,7 +25,7 @@ _LITERAL = re.compile(r'"((?:[^"\\\n]|\\.)*+)"|`([^`]*+)`|#.*')
 _VERB = re.compile(r"%[-+#\d.\[\]]*[a-zA-Z]")
 
 
-class Finding(NamedTuple):
+class PolicyMessage(NamedTuple):
     """A message as conftest gave it."""
 
     level: Literal["deny", "warn"]
@@ -36,25 +36,25 @@ class Finding(NamedTuple):
 
 
 def violations(
-    findings: Iterable[Finding],
+    findings: Iterable[PolicyMessage],
     addresses: Collection[str],
     sources: Iterable[str],
     key: bytes,
     masker: Masker,
 ) -> tuple[Violation, ...]:
     """`addresses` are the plan's, unmasked, and `sources` the texts of the Rego files."""
-    places = _Places(addresses)
+    places = _AddressFinder(addresses)
     templates = sorted(set(_templates(sources) if masker.hide_values else ()), key=_most_telling_first)
 
-    def digest(covered: list[Finding]) -> str:
+    def digest(covered: list[PolicyMessage]) -> str:
         return hmac.digest(key, canonical(["policy", covered]), "sha256").hex()
 
-    def masked(finding: Finding) -> Violation:
+    def masked(finding: PolicyMessage) -> Violation:
         address = next(filter(None, map(places.named_in, (finding.message, *finding.details))), None)
         message = (
             _without_values(finding.message, templates, places) if masker.hide_values else finding.message
         )
-        message = masker.secrets_out(masker.address(message)).strip()
+        message = masker.mask_secrets(masker.address(message)).strip()
         return Violation(
             level=finding.level,
             message=shorten(message, MAX_MESSAGE_LENGTH),
@@ -77,7 +77,7 @@ def violations(
     return tuple(result)
 
 
-class _Places:
+class _AddressFinder:
     def __init__(self, addresses: Collection[str]) -> None:
         self._names = {
             name for address in addresses for name in (address, _LAST_KEY.sub("", address)) if name
@@ -113,7 +113,7 @@ def _most_telling_first(template: tuple[str, ...]) -> tuple[int, tuple[str, ...]
     return -sum(map(len, template)), template
 
 
-def _without_values(message: str, templates: list[tuple[str, ...]], places: _Places) -> str:
+def _without_values(message: str, templates: list[tuple[str, ...]], places: _AddressFinder) -> str:
     """A value can be anywhere in a message, so only the policy's own words and addresses are kept."""
     for parts in templates:
         if (values := _values(message, parts)) is not None:

@@ -52,9 +52,7 @@ def renames(report: Report) -> dict[str, str]:
             for old, new in _candidates(olds, created[type])
             if (score := _likeness(old, new))
         ]
-        found |= _clear_favourites(
-            [(rank, old.change.address, new.change.address) for rank, old, new in scored]
-        )
+        found |= _mutual_best([(rank, old.change.address, new.change.address) for rank, old, new in scored])
     return found
 
 
@@ -75,7 +73,7 @@ def _candidates(olds: list[_Object], news: list[_Object]) -> Iterator[tuple[_Obj
 
 def _likeness(old: _Object, new: _Object) -> float:
     """The share of equal attributes, or 0 if it is too small for a rename."""
-    votes = dict(_votes(old.change.before, new.change.after, ()))
+    votes = dict(_comparisons(old.change.before, new.change.after, ()))
     if any((name,) in votes and not votes[name,] for name in _NAMING):
         return 0
     share = sum(votes.values()) / len(votes) if votes else 0.75
@@ -84,19 +82,19 @@ def _likeness(old: _Object, new: _Object) -> float:
     return share if share >= needed else 0
 
 
-def _votes(before: Value, after: Value, path: AttributePath) -> Iterator[tuple[AttributePath, bool]]:
+def _comparisons(before: Value, after: Value, path: AttributePath) -> Iterator[tuple[AttributePath, bool]]:
     """For each value that is set and known, whether it is the same."""
     old, new = children(before), children(after)
     if isinstance(after, Unknown):
         return
     if old or new:
         for key in old | new:
-            yield from _votes(old.get(key), new.get(key), (*path, key))
+            yield from _comparisons(old.get(key), new.get(key), (*path, key))
     elif path and (before not in _EMPTY or after not in _EMPTY):
         yield path, before == after
 
 
-def _clear_favourites(scored: list[tuple[tuple[float, bool, bool], str, str]]) -> dict[str, str]:
+def _mutual_best(scored: list[tuple[tuple[float, bool, bool], str, str]]) -> dict[str, str]:
     """The pairs in which each is the other's one best match."""
     best: dict[str, tuple[float, bool, bool]] = {}
     for rank, *pair in scored:
@@ -155,10 +153,10 @@ def shifts(report: Report) -> dict[str, tuple[str, str]]:
     for family in families.values():
         owners = defaultdict(list)
         for change in family:
-            for field in _telling(change.before):
+            for field in _identifying(change.before):
                 owners[field].append(change.address)
         for change in family:
-            gained = _telling(change.after) - _telling(change.before)
+            gained = _identifying(change.after) - _identifying(change.before)
             sources = {owners[field][0] for field in gained if len(owners.get(field, ())) == 1}
             if len(sources) == 1:
                 move = sources.pop(), change.address
@@ -167,7 +165,7 @@ def shifts(report: Report) -> dict[str, tuple[str, str]]:
     return found
 
 
-def _telling(value: Value) -> set[tuple[str, bytes]]:
+def _identifying(value: Value) -> set[tuple[str, bytes]]:
     """Attributes that could tell one instance from another. Flags and numbers coincide too easily."""
     return {
         (name, _signature(value, [name]))

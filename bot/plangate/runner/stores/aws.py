@@ -7,7 +7,7 @@ from typing import Any
 from obstore.store import S3Store
 
 from plangate.runner.stores.base import Address, Store
-from plangate.runner.stores.objects import RETRIES, Object, client_options
+from plangate.runner.stores.object_store import RETRIES, Object, client_options
 
 
 def connect(address: Address, env: Mapping[str, str]) -> Store:

@@ -70,7 +70,7 @@ def _use(url: str, env: Mapping[str, str], verb: str, action: Callable[[Store], 
         return action(import_module(f"{__package__}.{_MODULES[address.scheme]}").connect(address, env))
     except FileNotFoundError:
         detail = f"Its container, its bucket or the bundle itself does not exist: {url}"
-    # The clouds' libraries share no base for their errors.
+    # Everything is caught, because the clouds' libraries share no base class for their errors.
     except Exception as error:
         gist = str(error).strip().partition("\n\n")[0]
         detail = f"{gist}\n\nIts address is {url}"

@@ -8,7 +8,7 @@ from typing import Any
 from obstore.store import GCSStore
 
 from plangate.runner.stores.base import Address, Store
-from plangate.runner.stores.objects import RETRIES, Object, client_options
+from plangate.runner.stores.object_store import RETRIES, Object, client_options
 
 _SOURCES = ("GOOGLE_BACKEND_CREDENTIALS", "GOOGLE_CREDENTIALS", "GOOGLE_APPLICATION_CREDENTIALS")
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
@@ -16,8 +16,8 @@ _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 def connect(address: Address, env: Mapping[str, str]) -> Store:
     token = env.get("GOOGLE_OAUTH_ACCESS_TOKEN") or _token(env)
-    # Given a token, the library neither asks the machine's metadata service nor minds the login's file,
-    # whose kind it does not know.
+    # With a token, obstore neither asks the machine's metadata service nor reads the login's file,
+    # whose format it does not know.
     config: dict[str, Any] = {"credential_provider": lambda: {"token": token, "expires_at": None}}
     if address.endpoint:
         config["base_url"] = address.endpoint

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from plangate.runner.process import Done
+from plangate.runner.process import ProcessResult
 from plangate.runner.terragrunt import arguments
 from plangate.runner.terragrunt.session import CACHE, Call
 from plangate.terraform.masking import Masker
@@ -19,7 +19,7 @@ _PRINT_STATE = ("output", "show", "state", "console")
 
 
 class Dependencies:
-    def __init__(self, masker: Masker, run: Callable[[Call], Done]) -> None:
+    def __init__(self, masker: Masker, run: Callable[[Call], ProcessResult]) -> None:
         self._masker = masker
         self._run = run
         # By the dependency's folder, as `output -json` gave them.

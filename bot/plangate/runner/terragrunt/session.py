@@ -15,7 +15,7 @@ from pathlib import Path
 
 from plangate.runner import process
 from plangate.runner.leg import Leg
-from plangate.runner.process import Done
+from plangate.runner.process import ProcessResult
 from plangate.terraform.conventions import COMMANDS
 
 CACHE = ".terragrunt-cache"
@@ -121,7 +121,7 @@ class Session:
         descriptor = self._output.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
 
-    def close(self) -> Done:
+    def close(self) -> ProcessResult:
         with self._stack:
             return self._ended.result()
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from plangate.protocol.messages import Task
 from plangate.runner import environment, known_variables, process
 from plangate.runner.checkout import remove
-from plangate.runner.failures import Failure, Reported
+from plangate.runner.failures import AlreadyReported, Failure
 from plangate.runner.leg import Leg
-from plangate.runner.process import Done
+from plangate.runner.process import ProcessResult
 from plangate.runner.terragrunt import arguments, mocks
 from plangate.runner.terragrunt.dependencies import Dependencies
 from plangate.runner.terragrunt.json_log import Log
@@ -25,7 +25,7 @@ from plangate.terraform.plan_json import decode
 _WITHHELD = "What Terragrunt and its hooks printed is not shown: the state could not be read to mask it."
 
 
-class Unit(Workdir):
+class UnitWorkdir(Workdir):
     def __init__(self, leg: Leg, task: Task, command: Command = "plan") -> None:
         super().__init__(leg, task, command)
         self._cache = self.path / CACHE
@@ -61,7 +61,7 @@ class Unit(Workdir):
             self._call.answer(0)
             self._wait_for(self.command)
 
-    def apply(self, plan_json: bytes, on_line: Callable[[bytes], None]) -> Done:
+    def apply(self, plan_json: bytes, on_line: Callable[[bytes], None]) -> ProcessResult:
         ephemeral = known_variables.ephemeral_names(self.cwd)
         saved = (decode(plan_json).variables or {}).items()
         planned = {name: variable.value for name, variable in saved if name not in ephemeral}
@@ -229,7 +229,7 @@ class Unit(Workdir):
                 "Terragrunt would give its `mock_outputs` to hooks and ephemeral variables. Plan again.",
             )
 
-    def _end(self, code: int) -> Done | None:
+    def _end(self, code: int) -> ProcessResult | None:
         """Answers the call that waits, and lets the hooks after it run. A retry gets the same answer."""
         if not (session := self._session):
             return None
@@ -249,12 +249,12 @@ class Unit(Workdir):
             self._dependencies.learn_state(replace(self._call, arguments=show, env=self.tool_env))
         return done
 
-    def _fail(self, done: Done) -> None:
+    def _fail(self, done: ProcessResult) -> None:
         self.stage = self.command
         self.check_ending(done)
         log = Log(done.stdout, self.leg.workspace)
         self.keep_output(log.errors(done.code, with_output=not self._dependencies.missed_secrets), folder=".")
-        raise Reported
+        raise AlreadyReported
 
     def _read_log(self, output: bytes) -> None:
         self._log = Log(output, self.leg.workspace)
@@ -266,7 +266,7 @@ class Unit(Workdir):
     def _names(self, folders: Iterable[Path]) -> tuple[str, ...]:
         return tuple(sorted({os.path.relpath(folder, self.leg.workspace) for folder in folders}))
 
-    def _run_call(self, call: Call) -> Done:
+    def _run_call(self, call: Call) -> ProcessResult:
         command = [self.leg.program.path, *call.arguments]
         return process.run(
             command, cwd=call.cwd, env=call.env, cancelled=self.leg.cancelled, deadline=self.deadline

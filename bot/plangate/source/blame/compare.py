@@ -9,22 +9,34 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from plangate.source.blame.configuration import Place, Resource
+from plangate.source.blame.configuration import BlockAddress, Resource
 from plangate.source.blame.edits import Edits
-from plangate.source.blame.evaluate import Clock
+from plangate.source.blame.evaluate import Budget
 from plangate.source.blame.explanation import Cause, Causes
 from plangate.source.blame.pairing import Pairing
-from plangate.source.blame.trace import ABSENT, Choice, Derived, Key, Mark, Open, Part, Path, Trace, Via, text
+from plangate.source.blame.trace import (
+    ABSENT,
+    Choice,
+    Derived,
+    Key,
+    KeyPath,
+    Mark,
+    Part,
+    Trace,
+    Unkeyed,
+    Via,
+    text,
+)
 from plangate.source.location import Location
 
 MAX_CAUSES = 6
 _MAX_NAMES = 8
 
 
-class Plan(Protocol):
-    def same_object(self, new: Place, old: Place) -> bool: ...
+class PlannedChanges(Protocol):
+    def same_object(self, new: BlockAddress, old: BlockAddress) -> bool: ...
 
-    def changes(self, place: Place, path: Path) -> Causes:
+    def changes(self, place: BlockAddress, path: KeyPath) -> Causes:
         """Why that part of a resource changes. Empty if it does not."""
 
 
@@ -50,17 +62,17 @@ def through(name: str | None, causes: Causes) -> Causes:
 class Comparison:
     """Throughout, `new` is of the head and `old` of the base."""
 
-    def __init__(self, edits: Edits, plan: Plan, clock: Clock) -> None:
-        self._edits, self._plan, self._clock = edits, plan, clock
+    def __init__(self, edits: Edits, plan: PlannedChanges, budget: Budget) -> None:
+        self._edits, self._plan, self._budget = edits, plan, budget
         self._done: dict[tuple[Part, Part], Causes] = {}
         self._pairing = Pairing()
 
-    def causes(self, new: Trace, old: Trace, path: Path = ()) -> Causes:
+    def causes(self, new: Trace, old: Trace, path: KeyPath = ()) -> Causes:
         return self._compare(Part(new, path), Part(old, path))
 
     def _compare(self, new: Part, old: Part) -> Causes:
         if (new, old) not in self._done:
-            self._clock.tick()
+            self._budget.spend()
             after, before = new.trace.at(new.path), old.trace.at(old.path)
             same = after.digest == before.digest and after.known
             self._done[new, old] = () if same else self._differ(new, old)
@@ -84,7 +96,7 @@ class Comparison:
                 return self._compare(a.source(new.path), b.source(old.path))
             first = min(a.chosen, b.chosen)
             return self.causes(a.inputs[first], b.inputs[first]) or self.edit(a, b)
-        if isinstance(a, Open) and isinstance(b, Open) and new.path and old.path:
+        if isinstance(a, Unkeyed) and isinstance(b, Unkeyed) and new.path and old.path:
             if Mark.GONE in (new.path[0], old.path[0]):
                 return self._all(a.inputs[:2], b.inputs[:2])
             return self._compare(
@@ -102,7 +114,7 @@ class Comparison:
             return self.causes(Trace("tuple", None, [*a.inputs]), Trace("tuple", None, [*b.inputs]))
         return () if a.value is Mark.UNKNOWN is b.value else self.edit(a, b)
 
-    def _follow(self, a: Via, new: Path, b: Via, old: Path) -> Causes:
+    def _follow(self, a: Via, new: KeyPath, b: Via, old: KeyPath) -> Causes:
         # If an index or condition differs, the sides read different values even if neither was edited.
         deciding = () if a.label == "entry" else self._all(a.inputs, b.inputs)
         if deciding and all(trace.known for trace in (*a.inputs, *b.inputs)):
@@ -185,7 +197,7 @@ class Comparison:
     def _lone(self, having: Trace, key: Key, lacking: Trace, *, is_new: bool) -> Causes:
         """Why one collection has this member and the other has not."""
 
-        def compare(have: Trace, lack: Trace, have_path: Path = (), lack_path: Path = ()) -> Causes:
+        def compare(have: Trace, lack: Trace, have_path: KeyPath = (), lack_path: KeyPath = ()) -> Causes:
             parts = Part(have, have_path), Part(lack, lack_path)
             return self._compare(*parts) if is_new else self._compare(*reversed(parts))
 

@@ -2,7 +2,7 @@
 
 from plangate.source.blame.configuration import Configuration
 from plangate.source.blame.declarations import Declaration
-from plangate.source.blame.reported_changes import place_of
+from plangate.source.blame.reported_changes import parse_address
 from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
 
@@ -11,7 +11,7 @@ _CONDITIONS = ("validation", "assert", "precondition", "postcondition")
 
 
 def locate(head: Configuration, address: str, message: str) -> Location | None:
-    if (place := place_of(address)) is None:
+    if (place := parse_address(address)) is None:
         return None
     modules = head.descend(place.modules)
     header = place.steps[len(modules) - 1][0]

@@ -7,18 +7,18 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from plangate.source.blame import functions, reading, variables
+from plangate.source.blame import file_functions, functions, variables
 from plangate.source.blame.declarations import Declaration, Module
-from plangate.source.blame.evaluate import Clock, Evaluator, Once, OutOfTime
+from plangate.source.blame.evaluate import Budget, BudgetExceeded, Evaluator, Once
 from plangate.source.blame.files import Files, relative
 from plangate.source.blame.trace import (
     ABSENT,
     UNKNOWN,
     Key,
     Mark,
-    Open,
     Row,
     Trace,
+    Unkeyed,
     Via,
     derive_list,
     derive_map,
@@ -37,7 +37,7 @@ _MAX_MODULE_DEPTH = 32
 InstanceKey = Key | None
 
 
-class Place(NamedTuple):
+class BlockAddress(NamedTuple):
     """An address in which a key can be unknown."""
 
     modules: tuple[tuple[str, InstanceKey], ...]
@@ -55,7 +55,7 @@ class Place(NamedTuple):
 class Resource(Trace):
     """An instance of a resource or data source. Only the plan knows whether it changes."""
 
-    place: Place
+    place: BlockAddress
 
     @cached_property
     def digest(self) -> int:
@@ -67,12 +67,12 @@ class Configuration:
         self,
         files: Files,
         root: Root,
-        clock: Clock,
+        budget: Budget,
         workspace: str | None,
         given: Callable[[str], Trace | None],
     ) -> None:
         """`given` has the variables whose values come from outside the repository."""
-        self.files, self.root, self.clock, self.workspace = files, root, clock, workspace
+        self.files, self.root, self.budget, self.workspace = files, root, budget, workspace
         self.given = given
         self.module = cache(lambda directory: Module(files, directory, root.tool))
 
@@ -89,8 +89,8 @@ class Configuration:
         for file in (relative(self.root.dir, name) for name in names):
             if self.files.read(self.files.resolve(file)) is not None:
                 # The module is evaluated now, so that a failure is caught here and not in a later lookup.
-                with suppress(OutOfTime, RecursionError, ValueError):
-                    unit = Unit(self.files, file, self.clock)
+                with suppress(BudgetExceeded, RecursionError, ValueError):
+                    unit = Unit(self.files, file, self.budget)
                     _ = unit.module
                     return unit
         return None
@@ -118,7 +118,7 @@ class Configuration:
             chain.append(child)
         return chain
 
-    def body(self, place: Place) -> Trace:
+    def body(self, place: BlockAddress) -> Trace:
         chain = self.descend(place.modules)
         block = chain[-1].module.find(*place.header) if len(chain) > len(place.modules) else None
         return chain[-1].body(block, place.key) if block else ABSENT
@@ -135,7 +135,7 @@ class Instance:
         arguments: Callable[[], Trace] | None = None,
     ) -> None:
         self._configuration, self.module, self.steps = configuration, module, steps
-        self.clock = configuration.clock
+        self.budget = configuration.budget
         self._arguments = arguments
         self._plain = Evaluator(self, "")
         self._children: dict[tuple[str, InstanceKey], Instance | None] = {}
@@ -190,7 +190,7 @@ class Instance:
         configuration = self._configuration
         # Terragrunt copies a unit's files beside those of its module, so both folders are tried.
         for directory in dict.fromkeys([configuration.directory, configuration.root.dir]):
-            if found := reading.read(self, configuration.files, directory, function, where, arguments):
+            if found := file_functions.read(self, configuration.files, directory, function, where, arguments):
                 return found
         return None
 
@@ -217,7 +217,7 @@ class Instance:
         header = head if len(head) == 3 else ("resource", *head)
         if block := self.module.find(*header):
             return self._instances(
-                block, lambda key: Resource("resource", place=Place(self.steps, header, key))
+                block, lambda key: Resource("resource", place=BlockAddress(self.steps, header, key))
             )
         return UNKNOWN
 
@@ -231,7 +231,7 @@ class Instance:
         if isinstance(over.value, Mapping):
             rows = [Row(make(place), 0, (place,), key) for place, key, _ in items(over)]
             return derive_map("for_each", None, [over], rows)
-        return Open("instances", inputs=(count, over, make(Mark.ANY)), make=make)
+        return Unkeyed("instances", inputs=(count, over, make(Mark.ANY)), make=make)
 
     def _outputs(self, call: Declaration, key: InstanceKey) -> Trace:
         if (child := self.child(call.labels[0], key)) is None:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from plangate.source.blame.compare import gather
-from plangate.source.blame.configuration import Instance, InstanceKey, Place
+from plangate.source.blame.configuration import BlockAddress, Instance, InstanceKey
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, Lead
 from plangate.source.blame.reported_changes import Subject
-from plangate.source.blame.sides import Sides, Written, block_at
+from plangate.source.blame.sides import ScopedBlock, Sides, block_at
 from plangate.source.blame.trace import ABSENT, Mark, Trace, made_by, members, text
 from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
@@ -24,7 +24,7 @@ def explain(sides: Sides, subject: Subject) -> Explanation | None:
         if (block := module.module.find(*header)) is None:
             certain = module.module.readable and module.module.paths
             return _block_gone(sides, subject, modules[: depth + 1], old) if certain else None
-        new = Written(module, block)
+        new = ScopedBlock(module, block)
         if _lacks(new, key, reason) if depth < len(place.modules) else reason is not None:
             name = _repetition(new) or _repetition(old) or ("count" if isinstance(key, int) else "for_each")
             at = (block.line_of(name) or new.setting(name).where or block.header).first_line
@@ -34,11 +34,11 @@ def explain(sides: Sides, subject: Subject) -> Explanation | None:
     return None
 
 
-def _repetition(written: Written | None) -> str | None:
+def _repetition(written: ScopedBlock | None) -> str | None:
     return next((name for name in _REPETITION if written and written.setting(name) is not ABSENT), None)
 
 
-def _lacks(call: Written, key: InstanceKey, reason: str | None) -> bool:
+def _lacks(call: ScopedBlock, key: InstanceKey, reason: str | None) -> bool:
     """Whether a call no longer makes that instance. If the source cannot tell, the plan's reason decides."""
     name = _repetition(call)
     match name, call.setting(name).value if name else None, key:
@@ -55,7 +55,7 @@ def _lacks(call: Written, key: InstanceKey, reason: str | None) -> bool:
     return True
 
 
-def repetition_causes(sides: Sides, new: Written, old: Written, key: InstanceKey) -> Causes:
+def repetition_causes(sides: Sides, new: ScopedBlock, old: ScopedBlock, key: InstanceKey) -> Causes:
     def causes(name: str) -> Causes:
         ours, theirs = new.setting(name), old.setting(name)
         by_key = name == "for_each" and isinstance(key, str) and ABSENT not in (ours, theirs)
@@ -73,7 +73,9 @@ def _set_causes(sides: Sides, new: Trace, old: Trace, key: str) -> Causes:
     return tuple(sorted(sides.compare.causes(new, old), key=lambda cause: cause.at not in own))
 
 
-def _block_gone(sides: Sides, subject: Subject, modules: list[Instance], old: Written | None) -> Explanation:
+def _block_gone(
+    sides: Sides, subject: Subject, modules: list[Instance], old: ScopedBlock | None
+) -> Explanation:
     removed = old.block.where if old else None
     moves = _naming(modules, subject.place, "moved", "to") if subject.change.previous_address else ()
     for block, line in moves:
@@ -98,7 +100,7 @@ def _asked_for(kind: Kind, at: Location, edited: Location | None, removed: Locat
 
 
 def _naming(
-    modules: list[Instance], place: Place, type: str, end: str
+    modules: list[Instance], place: BlockAddress, type: str, end: str
 ) -> Iterator[tuple[Declaration, Location]]:
     """The `moved` or `removed` blocks whose `end` is the object or a module that it is in, with that line."""
     keys = {key for _, key in place.steps}

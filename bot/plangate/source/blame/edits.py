@@ -54,19 +54,21 @@ class Edits:
 
     def added(self, span: Location | None) -> Location | None:
         """The first of these lines of the new tree that the old one lacks."""
-        if span is None or not self.touched(span.path):
-            return None
-        diff = self._diff(span.path)
-        lines = range(span.line - 1, min(span.end_line, len(diff.new)))
-        return _first(span.path, [n for n in lines if n not in diff.unedited], diff.new)
+        return self._first_edited(span, in_new=True)
 
     def removed(self, span: Location | None) -> Location | None:
         """The first of these lines of the old tree that the new one lacks."""
+        return self._first_edited(span, in_new=False)
+
+    def _first_edited(self, span: Location | None, *, in_new: bool) -> Location | None:
         if span is None or not self.touched(span.path):
             return None
         diff = self._diff(span.path)
-        lines = range(span.line - 1, min(span.end_line, len(diff.old)))
-        return _first(span.path, [n for n in lines if n not in diff.kept], diff.old)
+        texts, same = (diff.new, diff.unedited) if in_new else (diff.old, diff.kept.keys())
+        lines = [n for n in range(span.line - 1, min(span.end_line, len(texts))) if n not in same]
+        # A blank line counts only outside configuration files, and only if it is the only edit.
+        written = [n for n in lines if texts[n]] or ([] if span.path.endswith(_CONFIGURATION) else lines)
+        return Location(span.path, written[0] + 1, written[0] + 1) if written else None
 
     def successor(self, old: Location) -> Location | None:
         """The line that this one became, edited or not."""
@@ -96,9 +98,3 @@ class Edits:
         self._new.load(paths)
         diffs = [self._diff(path) for path in paths if self.touched(path)]
         return any(line == text and n not in diff.kept for diff in diffs for n, line in enumerate(diff.old))
-
-
-def _first(path: str, lines: list[int], texts: list[str]) -> Location | None:
-    """The first edited line. A blank one counts only outside configuration, and if it is the only edit."""
-    written = [n for n in lines if texts[n]] or ([] if path.endswith(_CONFIGURATION) else lines)
-    return Location(path, written[0] + 1, written[0] + 1) if written else None

@@ -13,10 +13,10 @@ from plangate.source.blame.trace import (
     Derived,
     Key,
     Mark,
-    Open,
     Row,
-    Set,
+    StringSet,
     Trace,
+    Unkeyed,
     Via,
     derive_list,
     derive_map,
@@ -36,11 +36,11 @@ T = TypeVar("T")
 _META = {"count", "for_each", "depends_on", "lifecycle", "provisioner", "connection", "provider", "providers"}
 
 
-class OutOfTime(Exception):
+class BudgetExceeded(Exception):
     pass
 
 
-class Clock:
+class Budget:
     """Counts processor time, so that a busy machine gives the same review as an idle one.
 
     It counts steps too, since each can keep a trace in memory.
@@ -50,10 +50,10 @@ class Clock:
         self._deadline = time.thread_time() + seconds
         self._steps = steps
 
-    def tick(self, steps: int = 1) -> None:
+    def spend(self, steps: int = 1) -> None:
         self._steps -= steps
         if self._steps < 0 or time.thread_time() > self._deadline:
-            raise OutOfTime
+            raise BudgetExceeded
 
 
 class Once(Generic[T]):
@@ -78,7 +78,7 @@ class Scope(Protocol):
     """What a module gives to the expressions in it."""
 
     @property
-    def clock(self) -> Clock: ...
+    def budget(self) -> Budget: ...
 
     def lookup(self, path: tuple[str | int, ...]) -> tuple[Trace, int]:
         """The value that a reference starts with, and how many steps of its path name that value."""
@@ -102,7 +102,7 @@ class Evaluator:
         return Via("entry", Location(file, attribute.line, attribute.end_line), value)
 
     def evaluate(self, node: hcl.Expression) -> Trace:
-        self.scope.clock.tick()
+        self.scope.budget.spend()
         where = Location(self.file, node.line, node.end_line)
         match node:
             case hcl.Literal():
@@ -134,7 +134,7 @@ class Evaluator:
             arguments[-1:] = members(arguments[-1])
         result = self.scope.read(node.name, where, arguments) or functions.call(node.name, where, arguments)
         if isinstance(result, Derived):
-            self.scope.clock.tick(len(result.considered))
+            self.scope.budget.spend(len(result.considered))
         return result
 
     def _object(self, node: hcl.Object, where: Location) -> Trace:
@@ -206,13 +206,13 @@ class Evaluator:
 
 def _loop(where: Location, collection: Trace, row: Callable[[Key, Trace, Trace], Row], keyed: bool) -> Trace:
     if collection.is_collection:
-        is_set = isinstance(collection.value, Set)
+        is_set = isinstance(collection.value, StringSet)
         rows = [row(place, value if is_set else key, value) for place, key, value in items(collection)]
         return (derive_map if keyed else derive_list)("for", where, [collection], rows)
     if collection.value is Mark.ABSENT:
         return Trace("for", where, Mark.ABSENT, (collection,))
     some = row(Mark.ANY, Trace("key"), view(collection, Mark.ANY))
-    return Open("for", where, inputs=(some.condition, some.key, some.value), make=lambda _: some.value)
+    return Unkeyed("for", where, inputs=(some.condition, some.key, some.value), make=lambda _: some.value)
 
 
 def _group(where: Location, collection: Trace, rows: list[Row]) -> Trace:

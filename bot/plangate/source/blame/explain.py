@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from plangate.source.blame import conditions, deletions, remote
 from plangate.source.blame.compare import gather
-from plangate.source.blame.configuration import Place
-from plangate.source.blame.evaluate import Once, OutOfTime
+from plangate.source.blame.configuration import BlockAddress
+from plangate.source.blame.evaluate import BudgetExceeded, Once
 from plangate.source.blame.explanation import Cause, Causes, Explanation, Kind, Lead
 from plangate.source.blame.locate import fit, locate
 from plangate.source.blame.reported_changes import (
@@ -19,11 +19,11 @@ from plangate.source.blame.reported_changes import (
     Subject,
     differs,
     newly_shows,
-    place_of,
+    parse_address,
     subject_of,
 )
-from plangate.source.blame.sides import Sides, Written, block_at, blocks_on
-from plangate.source.blame.trace import ABSENT, Path
+from plangate.source.blame.sides import ScopedBlock, Sides, block_at, blocks_on
+from plangate.source.blame.trace import ABSENT, KeyPath
 from plangate.source.git.tree import Tree
 from plangate.source.location import Location
 from plangate.source.root import Root
@@ -92,7 +92,7 @@ class Blame:
                 pending.append(wanted.subject)
                 continue
             # A ValueError is a number with more digits than Python converts.
-            except (OutOfTime, RecursionError, ValueError):
+            except (BudgetExceeded, RecursionError, ValueError):
                 self._explained[pending[-1].identity] = self._coarse(pending[-1])
             pending.pop()
         return self._explained[subject.identity]
@@ -103,7 +103,7 @@ class Blame:
 
     def header(self, address: str) -> Location | None:
         """The innermost block of the address that is in the repository, or else a unit's `source`."""
-        place, head = place_of(address), self._sides.head
+        place, head = parse_address(address), self._sides.head
         if place and (blocks := list(blocks_on(head, place))):
             return blocks[-1].block.header
         source = head.unit.source.where if head.unit else None
@@ -111,7 +111,7 @@ class Blame:
 
     def local_depth(self, address: str) -> int:
         """How many of the address's modules have their source in the repository."""
-        place = place_of(address)
+        place = parse_address(address)
         return len(self._sides.head.descend(place.modules)) - 1 if place else 0
 
     def condition(self, address: str, message: str) -> Location | None:
@@ -157,7 +157,7 @@ class Blame:
             at = (block.line_of(str(path[0])) if path and block.type == "resource" else None) or block.header
         return Explanation(kind=Kind.FORCED if path else Kind.OTHER, leads=(Lead(path, at),), complete=False)
 
-    def _forcing(self, subject: Subject, path: AttributePath, written: Written) -> Lead:
+    def _forcing(self, subject: Subject, path: AttributePath, written: ScopedBlock) -> Lead:
         def rank(cause: Cause) -> tuple[bool, bool]:
             return not cause.is_edit, not newly_shows(subject.change, path, cause.value)
 
@@ -173,7 +173,7 @@ class Blame:
                 causes = (replace(causes[0], at=edited), *causes[1:])
         return Lead(path, at.first_line, causes)
 
-    def _triggers(self, written: Written, place: Place) -> Causes:
+    def _triggers(self, written: ScopedBlock, place: BlockAddress) -> Causes:
         """Editing `replace_triggered_by` replaces nothing, so this only asks the plan what fired."""
         found = written.block.lifecycle("replace_triggered_by")
         triggers = written.module.evaluator(written.block, place.key).attribute(*found) if found else ABSENT
@@ -181,10 +181,10 @@ class Blame:
 
     # A `Comparison` calls the next two methods when it reaches another resource.
 
-    def same_object(self, new: Place, old: Place) -> bool:
+    def same_object(self, new: BlockAddress, old: BlockAddress) -> bool:
         return new == old or any(subject.old == old for subject in self._changes.at(new))
 
-    def changes(self, place: Place, path: Path) -> Causes:
+    def changes(self, place: BlockAddress, path: KeyPath) -> Causes:
         def find() -> Causes:
             if place.header[0] != "resource":
                 return self._data_source(place, path)
@@ -192,7 +192,7 @@ class Blame:
 
         return self._upstream((place, path), find)
 
-    def _data_source(self, place: Place, path: Path) -> Causes:
+    def _data_source(self, place: BlockAddress, path: KeyPath) -> Causes:
         sides = self._sides
         new, old = sides.head.body(place), sides.base.body(place)
         if path and new.member(path[0]) is not ABSENT:
@@ -213,7 +213,7 @@ class Blame:
             Cause(),
         )
 
-    def _resource(self, subject: Subject, path: Path) -> Causes:
+    def _resource(self, subject: Subject, path: KeyPath) -> Causes:
         change, sides = subject.change, self._sides
         if change.action in (Action.DELETE, Action.FORGET) or (path and not differs(change, path)):
             return ()

@@ -13,10 +13,10 @@ from typing import Any
 
 from plangate.source.blame.trace import (
     Choice,
+    KeyPath,
     Mark,
-    Path,
     Row,
-    Set,
+    StringSet,
     Trace,
     Value,
     Via,
@@ -121,7 +121,7 @@ def _compute(name: str, inputs: tuple[Trace, ...]) -> Value:
 def _unwrap(trace: Trace, budget: Iterator[int]) -> Any:
     if next(budget, None) is None:
         raise ValueError("too large")
-    if isinstance(trace.value, list | Set):
+    if isinstance(trace.value, list | StringSet):
         return [_unwrap(trace.member(key), budget) for key in trace.places()]
     if isinstance(trace.value, Mapping):
         return {key: _unwrap(member, budget) for key, member in trace.value.items()}
@@ -169,7 +169,7 @@ def _select(name: str, where: Location | None, inputs: tuple[Trace, ...]) -> Tra
             return Via(name, where, argument)
         case "tolist" | "[*]", [Trace(value=list() | Mark.UNKNOWN) as argument]:
             return Via(name, where, argument)
-        case "[*]", [argument] if not isinstance(argument.value, Set):
+        case "[*]", [argument] if not isinstance(argument.value, StringSet):
             present = Trace("!=", None, argument.value is not None, inputs)
             return derive_list(name, where, inputs, [Row(argument, condition=present)])
     return None
@@ -255,8 +255,8 @@ def _only_if(row: Row, wanted: bool) -> Row:
     return row._replace(condition=Trace("filter", None, wanted, (row.value,)))
 
 
-def _leaves(trace: Trace, path: Path) -> Iterator[Path]:
-    if isinstance(trace.value, list | Set):
+def _leaves(trace: Trace, path: KeyPath) -> Iterator[KeyPath]:
+    if isinstance(trace.value, list | StringSet):
         for key in trace.places():
             yield from _leaves(trace.member(key), (*path, key))
     else:

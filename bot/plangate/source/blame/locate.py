@@ -1,10 +1,10 @@
 """From a plan's attribute path to its line in a block."""
 
-from plangate.source.blame.trace import ABSENT, Mark, Part, Path, Trace
+from plangate.source.blame.trace import ABSENT, KeyPath, Mark, Part, Trace
 from plangate.source.location import Location
 
 
-def fit(body: Trace, path: Path) -> Path:
+def fit(body: Trace, path: KeyPath) -> KeyPath:
     """Adapts a plan's path to the source, since either may omit the index of a block that occurs once."""
     fitted: list[str | int | Mark] = []
     for key in path:
@@ -16,7 +16,7 @@ def fit(body: Trace, path: Path) -> Path:
     return tuple(fitted)
 
 
-def locate(body: Trace, path: Path, near: Location | None = None) -> Location | None:
+def locate(body: Trace, path: KeyPath, near: Location | None = None) -> Location | None:
     """The deepest attribute or nested block on the path that is written in the block itself.
 
     Where the path ends at several blocks, it is the one that has the line `near`.

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from plangate.source.blame.align import equal_pairs, rewritten_pairs
-from plangate.source.blame.trace import Derived, Key, Mark, Path, Trace, made_by
+from plangate.source.blame.trace import Derived, Key, KeyPath, Mark, Trace, made_by
 
 
 class Pairing:
@@ -25,7 +25,7 @@ class Pairing:
             self._lone[one, other] = [key for key in one.places() if key not in paired]
         return self._lone[one, other]
 
-    def path(self, one: Trace, path: Path, other: Trace) -> Path:
+    def path(self, one: Trace, path: KeyPath, other: Trace) -> KeyPath:
         found: list[Key] = []
         for key in path:
             found.append(self.keys(one, other).get(key, Mark.GONE))

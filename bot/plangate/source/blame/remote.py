@@ -6,7 +6,7 @@ from plangate.source.blame.compare import gather, through
 from plangate.source.blame.configuration import Configuration
 from plangate.source.blame.explanation import Causes, Explanation, Kind, Lead
 from plangate.source.blame.reported_changes import Subject, newly_shows
-from plangate.source.blame.sides import Sides, Written, block_at
+from plangate.source.blame.sides import ScopedBlock, Sides, block_at
 from plangate.source.blame.trace import Trace, literal
 from plangate.source.blame.unit_inputs import Unit, written_keys
 from plangate.source.lazy import Lazy
@@ -16,7 +16,7 @@ from plangate.terraform.report import Change
 _NOT_BY_EDIT = ("replace_because_tainted", "replace_by_request")
 
 
-def explain(sides: Sides, subject: Subject, call: Written) -> Explanation:
+def explain(sides: Sides, subject: Subject, call: ScopedBlock) -> Explanation:
     change, depth = subject.change, len(call.module.steps)
     old = block_at(sides.base, subject.old, depth)
     causes: Causes = ()

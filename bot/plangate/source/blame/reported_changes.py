@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from plangate.source.blame.configuration import Place
-from plangate.source.blame.trace import Mark, Path
+from plangate.source.blame.configuration import BlockAddress
+from plangate.source.blame.trace import KeyPath, Mark
 from plangate.terraform.addresses import MASK, parse
 from plangate.terraform.report import Action, Change, Report
 from plangate.terraform.values import Fields, Hidden, Items, Json, Unknown, Value, children
@@ -13,7 +13,7 @@ from plangate.terraform.values import Fields, Hidden, Items, Json, Unknown, Valu
 _OF_OBJECTS = (Action.DELETE, Action.REPLACE, Action.FORGET, Action.UPDATE, Action.CREATE, Action.READ)
 
 
-def place_of(address: str) -> Place | None:
+def parse_address(address: str) -> BlockAddress | None:
     """Parses an address. A masked key could be any key, so it becomes `Mark.ANY`."""
     try:
         parsed = parse(address)
@@ -24,15 +24,17 @@ def place_of(address: str) -> Place | None:
         return Mark.ANY if isinstance(key, str) and MASK in key else key
 
     modules = tuple((step.name, key(step.key)) for step in parsed.modules)
-    return Place(modules, ("data" if parsed.data else "resource", parsed.type, parsed.name), key(parsed.key))
+    return BlockAddress(
+        modules, ("data" if parsed.data else "resource", parsed.type, parsed.name), key(parsed.key)
+    )
 
 
 class Subject(NamedTuple):
     """A change, with its object's address in the head and in the base."""
 
     change: Change
-    place: Place
-    old: Place
+    place: BlockAddress
+    old: BlockAddress
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -47,22 +49,22 @@ class Subject(NamedTuple):
 
 
 def subject_of(change: Change) -> Subject | None:
-    if (place := place_of(change.address)) is None:
+    if (place := parse_address(change.address)) is None:
         return None
-    old = place_of(change.previous_address) if change.previous_address else None
+    old = parse_address(change.previous_address) if change.previous_address else None
     return Subject(change, place, old or place)
 
 
 class Changes:
     def __init__(self, report: Report) -> None:
-        self._by_place: dict[Place, Subject] = {}
+        self._by_place: dict[BlockAddress, Subject] = {}
         self._by_block: dict[tuple[str, ...], list[Subject]] = defaultdict(list)
         for change in report.changes:
             if change.action in _OF_OBJECTS and not change.deposed and (subject := subject_of(change)):
                 self._by_place[subject.place] = subject
                 self._by_block[_block(subject.place)].append(subject)
 
-    def at(self, place: Place) -> list[Subject]:
+    def at(self, place: BlockAddress) -> list[Subject]:
         """The changes at an address, of which there is at most one unless a key is unknown."""
         keys = _keys(place)
         if Mark.ANY not in keys:
@@ -74,15 +76,15 @@ class Changes:
         ]
 
 
-def _block(place: Place) -> tuple[str, ...]:
+def _block(place: BlockAddress) -> tuple[str, ...]:
     return *(name for name, _ in place.modules), *place.header
 
 
-def _keys(place: Place) -> list[str | int | Mark | None]:
+def _keys(place: BlockAddress) -> list[str | int | Mark | None]:
     return [key for _, key in place.steps]
 
 
-def _at(value: Value, path: Path) -> Value:
+def _at(value: Value, path: KeyPath) -> Value:
     for key in path:
         if isinstance(key, Mark) or not isinstance(value, Fields | Items):
             return value
@@ -90,14 +92,14 @@ def _at(value: Value, path: Path) -> Value:
     return value
 
 
-def differs(change: Change, path: Path) -> bool:
+def differs(change: Change, path: KeyPath) -> bool:
     return change.values_omitted or _at(change.before, path) != _at(change.after, path)
 
 
-def changed_paths(change: Change, path: Path) -> list[Path]:
+def changed_paths(change: Change, path: KeyPath) -> list[KeyPath]:
     """The keys under the path whose values change. It stops at lists, as a set has its own order."""
 
-    def walk(before: Value, after: Value, path: Path) -> Iterator[Path]:
+    def walk(before: Value, after: Value, path: KeyPath) -> Iterator[KeyPath]:
         if isinstance(before, Fields) and isinstance(after, Fields):
             keys = [*(after.fields | before.fields)]
             if not any(MASK in key for key in keys):
@@ -110,7 +112,7 @@ def changed_paths(change: Change, path: Path) -> list[Path]:
     return list(walk(_at(change.before, path), _at(change.after, path), path)) or [path]
 
 
-def newly_shows(change: Change, path: Path, text: str | None) -> bool:
+def newly_shows(change: Change, path: KeyPath, text: str | None) -> bool:
     """Whether the text is in the attribute's new value and not in its old one."""
     before, after = ("\0".join(_texts(_at(side, path))) for side in (change.before, change.after))
     return text is not None and text in after and text not in before

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from plangate.source.blame import functions, variables
-from plangate.source.blame.compare import Comparison, Plan, gather, through
-from plangate.source.blame.configuration import Configuration, Instance, Place
+from plangate.source.blame.compare import Comparison, PlannedChanges, gather, through
+from plangate.source.blame.configuration import BlockAddress, Configuration, Instance
 from plangate.source.blame.declarations import Declaration
 from plangate.source.blame.edits import Edits
-from plangate.source.blame.evaluate import Clock
+from plangate.source.blame.evaluate import Budget
 from plangate.source.blame.explanation import Causes
+from plangate.source.blame.file_functions import content
 from plangate.source.blame.files import TOP, Files
 from plangate.source.blame.locate import fit, locate
-from plangate.source.blame.reading import content
-from plangate.source.blame.reported_changes import Subject, changed_paths, place_of
-from plangate.source.blame.trace import ABSENT, Mark, Path, Trace
+from plangate.source.blame.reported_changes import Subject, changed_paths, parse_address
+from plangate.source.blame.trace import ABSENT, KeyPath, Mark, Trace
 from plangate.source.git.tree import Tree
 from plangate.source.hcl import expressions as hcl
 from plangate.source.location import Location
@@ -24,7 +24,7 @@ MAX_SECONDS = 60
 MAX_STEPS = 1_000_000
 
 
-class Written(NamedTuple):
+class ScopedBlock(NamedTuple):
     """A block, in the instance of the module that has it."""
 
     module: Instance
@@ -34,14 +34,14 @@ class Written(NamedTuple):
         return self.module.setting(self.block, name)
 
 
-def blocks_on(side: Configuration, place: Place) -> Iterator[Written]:
+def blocks_on(side: Configuration, place: BlockAddress) -> Iterator[ScopedBlock]:
     """Each module call of the address and then its own block, for as far as that side has them."""
     for module, (header, _) in zip(side.descend(place.modules), place.steps, strict=False):
         if block := module.module.find(*header):
-            yield Written(module, block)
+            yield ScopedBlock(module, block)
 
 
-def block_at(side: Configuration, place: Place, depth: int | None = None) -> Written | None:
+def block_at(side: Configuration, place: BlockAddress, depth: int | None = None) -> ScopedBlock | None:
     blocks = list(blocks_on(side, place))
     depth = len(place.modules) if depth is None else depth
     return blocks[depth] if depth < len(blocks) else None
@@ -49,20 +49,25 @@ def block_at(side: Configuration, place: Place, depth: int | None = None) -> Wri
 
 class Sides:
     def __init__(
-        self, root: Root, head: Tree, base: Tree | None, plan: Plan, planned: Mapping[str, Any] | None
+        self,
+        root: Root,
+        head: Tree,
+        base: Tree | None,
+        plan: PlannedChanges,
+        planned: Mapping[str, Any] | None,
     ) -> None:
         self._planned = planned
-        clock = Clock(MAX_SECONDS, MAX_STEPS)
+        budget = Budget(MAX_SECONDS, MAX_STEPS)
         # A plan made by hand could be of any workspace.
         workspace = root.run.workspace if planned is None or root.run.workspace != "default" else None
-        self.head = Configuration(Files(head), root, clock, workspace, self._given)
+        self.head = Configuration(Files(head), root, budget, workspace, self._given)
         # Without a base the head is compared with itself, which finds no edit.
         self.base = self.head
         if base is not None:
             files = Files(base, untracked_from=self.head.files)
-            self.base = Configuration(files, root, clock, workspace, self._given)
+            self.base = Configuration(files, root, budget, workspace, self._given)
         self.edits = Edits(self.base.files, self.head.files)
-        self.compare = Comparison(self.edits, plan, clock)
+        self.compare = Comparison(self.edits, plan, budget)
 
     def _given(self, name: str) -> Trace | None:
         """A value that the source does not account for came from outside, and no edit changed it."""
@@ -84,7 +89,7 @@ class Sides:
             for side, place in ((self.head, subject.place), (self.base, subject.old))
         )
 
-    def attribute(self, subject: Subject, path: Path) -> Causes:
+    def attribute(self, subject: Subject, path: KeyPath) -> Causes:
         """The edits to what the plan says will change under that path."""
         new, old = self.head.body(subject.place), self.base.body(subject.old)
         if old is ABSENT:
@@ -95,7 +100,7 @@ class Sides:
         paths = [p for p in changed_paths(subject.change, path) if not any(p[: len(i)] == i for i in ignored)]
         return gather(self.compare.causes(new, old, fit(new, each)) for each in paths)
 
-    def _ignored(self, place: Place) -> list[Path]:
+    def _ignored(self, place: BlockAddress) -> list[KeyPath]:
         found = (written := block_at(self.head, place)) and written.block.lifecycle("ignore_changes")
         listed = found[1].expression.children if found else ()
         return [item.path for item in listed if isinstance(item, hcl.Reference)]
@@ -108,7 +113,7 @@ class Sides:
         new, old = (content(path, side.files.read(path) or b"") for side in (self.head, self.base))
         return through(path, self.compare.causes(new, old))
 
-    def module_sources(self, place: Place, old: Place) -> Causes:
+    def module_sources(self, place: BlockAddress, old: BlockAddress) -> Causes:
         """The edits that point a call at another directory, which changes a module with no line edited."""
         ours, theirs = self.head.descend(place.modules)[-1], self.base.descend(old.modules)[-1]
         if ours.module.directory == theirs.module.directory:
@@ -125,7 +130,7 @@ class Sides:
 
     def new_header(self, address: str) -> tuple[Location, bool] | None:
         """The outermost block of the address that is new, and True; or else its innermost, and False."""
-        if (place := place_of(address)) is None or not (blocks := list(blocks_on(self.head, place))):
+        if (place := parse_address(address)) is None or not (blocks := list(blocks_on(self.head, place))):
             return None
         if new := blocks[len(list(blocks_on(self.base, place))) :]:
             return new[0].block.header, bool(self.edits.added(new[0].block.header))

@@ -19,11 +19,11 @@ class Mark(Enum):
 
 
 Key = str | int | Mark
-Path = tuple[Key, ...]
+KeyPath = tuple[Key, ...]
 Value = str | int | float | bool | None | Mark | list["Trace"] | Mapping[str, "Trace"]
 
 
-class Set(dict[str, "Trace"]):
+class StringSet(dict[str, "Trace"]):
     """A set of strings, each under its own name."""
 
 
@@ -58,13 +58,13 @@ class Trace:
             return self.value[key]
         return ABSENT
 
-    def at(self, path: Path) -> "Trace":
+    def at(self, path: KeyPath) -> "Trace":
         found = self
         for key in path:
             found = found.member(key)
         return found
 
-    def source(self, path: Path) -> "Part | None":
+    def source(self, path: KeyPath) -> "Part | None":
         """One step towards where the value at that path was written."""
         return Part(self.member(path[0]), path[1:]) if path and self.is_collection else None
 
@@ -91,7 +91,7 @@ class Trace:
 
 class Part(NamedTuple):
     trace: Trace
-    path: Path = ()
+    path: KeyPath = ()
 
 
 ABSENT = Trace("absent", value=Mark.ABSENT)
@@ -110,7 +110,7 @@ class Via(Trace):
         label: Hashable,
         where: Location | None,
         origin: Trace,
-        path: Path = (),
+        path: KeyPath = (),
         inputs: tuple[Trace, ...] = (),
         name: str | None = None,
     ) -> None:
@@ -121,7 +121,7 @@ class Via(Trace):
         self.held: Trace = made_by(origin.at(path))
         super().__init__(label, where, self.held.value, inputs)
 
-    def source(self, path: Path) -> Part:
+    def source(self, path: KeyPath) -> Part:
         return Part(self.origin, self.path + path)
 
     @cached_property
@@ -147,7 +147,7 @@ class Choice(Trace):
 
     chosen: int = 0
 
-    def source(self, path: Path) -> Part:
+    def source(self, path: KeyPath) -> Part:
         return Part(self.inputs[self.chosen], path)
 
 
@@ -157,7 +157,7 @@ class Row(NamedTuple):
     value: Trace
     # Which input the member is in, and where in it.
     input: int = 0
-    path: Path = ()
+    path: KeyPath = ()
     key: Trace = ABSENT
     condition: Trace = literal(True)
 
@@ -169,16 +169,16 @@ class Derived(Trace):
     # The rows that made the members, under the members' keys.
     rows: Mapping[Key, Row] = field(default_factory=dict)
     # These are all rows by input and path, including those that a condition dropped.
-    considered: Mapping[tuple[int, Path], Row] = field(default_factory=dict)
+    considered: Mapping[tuple[int, KeyPath], Row] = field(default_factory=dict)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Open(Trace):
+class Unkeyed(Trace):
     """A collection whose keys are not known, though what stands under a key is."""
 
     make: Callable[[Key], Trace]
 
-    def source(self, path: Path) -> Part | None:
+    def source(self, path: KeyPath) -> Part | None:
         return Part(self.make(path[0]), path[1:]) if path else None
 
 
@@ -198,7 +198,7 @@ def derive_map(
     named = {key: row for key, row in sorted(kept.items(), key=lambda item: item[0] or "") if key is not None}
     if len(named) < len(kept) or not all(isinstance(row.condition.value, bool) for row in rows):
         return _opaque(label, where, inputs, rows)
-    value = (Set if as_set else dict)((key, row.value) for key, row in named.items())
+    value = (StringSet if as_set else dict)((key, row.value) for key, row in named.items())
     return Derived(label, where, value, tuple(inputs), dict(named.items()), _index(rows))
 
 
@@ -207,7 +207,7 @@ def _opaque(label: Hashable, where: Location | None, inputs: Sequence[Trace], ro
     return Trace(label, where, inputs=(Trace("tuple", None, parts, tuple(inputs)),))
 
 
-def _index(rows: list[Row]) -> dict[tuple[int, Path], Row]:
+def _index(rows: list[Row]) -> dict[tuple[int, KeyPath], Row]:
     return {(row.input, row.path): row for row in rows}
 
 

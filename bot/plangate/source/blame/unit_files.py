@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from plangate.source.blame import functions, reading
+from plangate.source.blame import file_functions, functions
 from plangate.source.blame.declarations import Declaration
-from plangate.source.blame.evaluate import Clock, Evaluator, Once
+from plangate.source.blame.evaluate import Budget, Evaluator, Once
 from plangate.source.blame.files import TOP, Files, absolute, relative
 from plangate.source.blame.trace import (
     ABSENT,
@@ -36,7 +36,7 @@ class Read(NamedTuple):
     """A path that was given to a function. It need not be known, nor exist."""
 
     function: str
-    # What a relative one starts from.
+    # A relative path starts from this directory.
     directory: str
     path: Trace
 
@@ -49,8 +49,8 @@ class Include(NamedTuple):
 class UnitFiles:
     """A unit's own file, and those that it has come to read."""
 
-    def __init__(self, files: Files, file: str, clock: Clock) -> None:
-        self.files, self.clock = files, clock
+    def __init__(self, files: Files, file: str, budget: Budget) -> None:
+        self.files, self.budget = files, budget
         self.directory = posixpath.dirname(file) or "."
         # Evaluation is lazy, so these fill up as values are asked for.
         self.reads: list[Read] = []
@@ -74,7 +74,7 @@ class Config:
     """One file, as the unit's own, as one that `within` includes, or as `read_terragrunt_config` sees it."""
 
     def __init__(self, unit: UnitFiles, file: str, within: "Config | None" = None) -> None:
-        self.unit, self.file, self.clock = unit, file, unit.clock
+        self.unit, self.file, self.budget = unit, file, unit.budget
         self._within = within
         self._folder = posixpath.dirname(file) or "."
         # Nearly every path in an included file starts from the file that includes it.
@@ -269,7 +269,7 @@ class Config:
             self.unit.reads.append(Read(function, self._folder, pattern))
         elif function.startswith("file") or function == "templatefile":
             self.unit.reads.append(Read(function, self._folder, first))
-        return reading.read(self, files, self._folder, function, where, arguments)
+        return file_functions.read(self, files, self._folder, function, where, arguments)
 
     def _document(self, function: str, file: str) -> Trace:
         if function == "read_terragrunt_config":
@@ -277,7 +277,7 @@ class Config:
         real = self.unit.files.resolve(file)
         data = self.unit.files.read(real) or b""
         if function == "sops_decrypt_file":
-            return reading.content(real, data)
+            return file_functions.content(real, data)
         attributes = outline(data, file).attributes
         return Trace("object", None, {n: self._evaluator.attribute(real, a) for n, a in attributes.items()})
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from plangate.source.blame.configuration import Configuration
-from plangate.source.blame.evaluate import Clock, OutOfTime
+from plangate.source.blame.evaluate import Budget, BudgetExceeded
 from plangate.source.blame.files import Files
 from plangate.source.blame.sides import MAX_SECONDS, MAX_STEPS
 from plangate.source.blame.trace import Mark
@@ -19,12 +19,12 @@ def evident_var_files(
     root: Root, head: Tree, planned: Mapping[str, Any], candidates: Sequence[str]
 ) -> tuple[str, ...]:
     """The candidates that contradict no planned variable, and explain values that no other one does."""
-    files, clock = Files(head), Clock(MAX_SECONDS, MAX_STEPS)
+    files, budget = Files(head), Budget(MAX_SECONDS, MAX_STEPS)
 
     def read(*var_files: str) -> tuple[set[str], set[str]]:
         """The variables that are written as planned, and those that the last file sets otherwise."""
         using = replace(root, run=replace(root.run, var_files=var_files))
-        side = Configuration(files, using, clock, None, lambda name: None)
+        side = Configuration(files, using, budget, None, lambda name: None)
         written = {name: side.top.written(name) for name in planned}
         right = {n for n, t in written.items() if not isinstance(t.value, Mark) and agrees(t, planned[n])}
         paths = {files.resolve(root.dir, name) for name in var_files}
@@ -34,7 +34,7 @@ def evident_var_files(
     try:
         without, _ = read()
         found = {name: read(name) for name in candidates}
-    except (OutOfTime, RecursionError, ValueError):
+    except (BudgetExceeded, RecursionError, ValueError):
         return ()
     gains = {name: right - without for name, (right, wrong) in found.items() if not wrong}
     return tuple(

@@ -27,7 +27,7 @@ class Table(Generic[T]):
     """A cache by any key. If an entry depends on several files, the caller checks that it still holds."""
 
     name: str
-    # The type of an entry, for msgspec to decode.
+    # msgspec decodes an entry as this type.
     result: Any
 
     def __post_init__(self) -> None:
@@ -87,7 +87,7 @@ def kept_in(file: Path) -> Iterator[None]:
     """Lets a short-lived process start warm. A missing, damaged or unwritable file costs only time."""
     with contextlib.suppress(OSError, msgspec.DecodeError):
         data = file.read_bytes()
-        if data[:32] == _seal(data[32:]):
+        if data[:32] == _checksum(data[32:]):
             for name, table in msgspec.msgpack.decode(data[32:], type=dict[str, msgspec.Raw]).items():
                 _tables[name] = msgspec.msgpack.decode(table, type=dict[str, _types[name]])  # type: ignore[valid-type]
     before = {name: dict(table) for name, table in _tables.items()}
@@ -97,11 +97,11 @@ def kept_in(file: Path) -> Iterator[None]:
             body = msgspec.msgpack.encode(_tables)
             file.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-                draft.write(_seal(body) + body)
+                draft.write(_checksum(body) + body)
             Path(draft.name).replace(file)
 
 
-def _seal(body: bytes) -> bytes:
+def _checksum(body: bytes) -> bytes:
     """A checksum that also changes with the code, whose earlier versions may have read files otherwise."""
     package = Path(__file__).parents[1]
     code = [entry for part in ("discovery", "hcl", "blame") for entry in os.scandir(package / part)]

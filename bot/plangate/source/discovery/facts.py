@@ -160,7 +160,9 @@ def _search(top: Body, within: str, found: _Found) -> None:
             elif _WORTH_PARSING.search(attribute.text):
                 _paths(attribute.expression, found, is_prose=name == "description")
                 if name in _DIRECTORIES and within not in ("locals", ""):
-                    found["reads"] += [f"{path}/**" for path in _spell(attribute.expression) if path != ANY]
+                    found["reads"] += [
+                        f"{path}/**" for path in _patterns(attribute.expression) if path != ANY
+                    ]
         pending += [(block.body, block.type) for block in body.blocks if _worth_opening(block)]
 
 
@@ -172,7 +174,7 @@ def _call(source: Expression, found: _Found) -> None:
     if isinstance(source, Unreadable):
         found["problems"].append(source.problem)
     literal = _literal(source)
-    for path in _spell(source) if literal is None else [literal]:
+    for path in _patterns(source) if literal is None else [literal]:
         if (path := path.replace("\\", "/").replace(MODULE, ".")).startswith(("./", "../")):
             found["possible_calls" if literal is None else "calls"].append(path)
 
@@ -185,24 +187,24 @@ def _paths(top: Expression, found: _Found, *, is_prose: bool) -> None:
             found["problems"].append(node.problem)
         elif isinstance(node, Call) and _READER.fullmatch(node.name) and node.arguments:
             first, *others = node.arguments
-            paths = _spell(first)
+            paths = _patterns(first)
             if node.name.endswith("fileset") and others:
-                paths = joined([paths, ["/"], _spell(others[0], is_pattern=True)])
+                paths = joined([paths, ["/"], _patterns(others[0], is_pattern=True)])
             found["reads"] += paths
             pending += [(first, False), *((other, not node.name.endswith("fileset")) for other in others)]
         else:
-            spelled = _spell(node) if is_whole else []
+            spelled = _patterns(node) if is_whole else []
             # A shell command has its paths among other words, so each word is tried too.
             words = [word for text in spelled for word in WORD.findall(text)]
             found["mentions"] += filter(_PATH.fullmatch, spelled + words)
             # The pieces of a path are no paths themselves, but the items of a list in it may be.
-            is_piece = isinstance(node, Template) or (spelled or _spell(node)) != [ANY]
+            is_piece = isinstance(node, Template) or (spelled or _patterns(node)) != [ANY]
             pending += [(part, not is_piece) for part in node.children]
 
 
-def _spell(node: Expression, *, is_pattern: bool = False) -> list[str]:
+def _patterns(node: Expression, *, is_pattern: bool = False) -> list[str]:
     """The patterns of the paths that an expression can give."""
-    spell = partial(_spell, is_pattern=is_pattern)
+    spell = partial(_patterns, is_pattern=is_pattern)
     match node:
         case Literal(value=str() | int() as value):
             return [str(value) if is_pattern else escape(str(value))]

@@ -39,7 +39,7 @@ class Inputs:
         self._own = cache(self._own_files)
         self._whole = cache(self._everything)
         self._digest_of = cache(self._group_digest)
-        self._spoken_for = cache(self._find_spoken_for)
+        self._named_by_siblings = cache(self._find_named_by_siblings)
         self._without_policies = cache(self._drop_policies)
         # The files that point at other files, by directory.
         self._pointing: dict[str, list[Facts]] = {}
@@ -57,7 +57,7 @@ class Inputs:
         directory = real or place.dir
         own, *groups = self._code(directory, place)
         groups += map(snapshot.match, place.unit.reads) if place.unit else ()
-        groups.append(own - self._spoken_for(place.dir) - _by_name_only(place))
+        groups.append(own - self._named_by_siblings(place.dir) - _by_name_only(place))
         groups += map(self._whole, place.shared)
         groups += [group for project in place.projects for group in self._code(project, None)]
         groups += map(snapshot.match_or_below, included(place))
@@ -80,7 +80,7 @@ class Inputs:
         lines = (f"{files[path].mode} {files[path].id} {path}\0" for path in sorted(group))
         return hashlib.sha256("".join(lines).encode(errors="replace")).hexdigest()
 
-    def _find_spoken_for(self, directory: str) -> set[str]:
+    def _find_named_by_siblings(self, directory: str) -> set[str]:
         """A var file or backend file that some root of a directory names is no input of the others."""
         return set().union(*map(_by_name_only, self._layout.siblings(directory)))
 

@@ -39,7 +39,7 @@ class Place(Struct, frozen=True, kw_only=True):
     unit: UnitFacts | None = None
 
 
-class _Home(NamedTuple):
+class _EnvironmentMatch(NamedTuple):
     environment: str
     # The part of the directory's path that the settings spell out.
     top: str
@@ -56,7 +56,7 @@ class Layout:
         self._defaults = cache(settings.root)
         self.environment = cache(self._environment)
         self._excluded: tuple[str, ...] = settings.top.values.get("exclude", ())
-        self._home = cache(self._find_home)
+        self._environment_match = cache(self._find_environment_match)
 
     @classmethod
     def of(cls, snapshot: Snapshot, settings: Settings) -> "Layout":
@@ -107,7 +107,7 @@ class Layout:
 
     def environment_of(self, directory: str) -> str | None:
         """The environment that a directory's path puts it in."""
-        if home := self._home(directory):
+        if home := self._environment_match(directory):
             return home.environment
         return self.nx.environment_name(directory) if self.nx and self.nx.is_application(directory) else None
 
@@ -201,7 +201,7 @@ class Layout:
     def _is_root(self, directory: str) -> bool:
         if self._excluded and any(patterns.covers(pattern, directory) for pattern in self._excluded):
             return False
-        home = self._home(directory)
+        home = self._environment_match(directory)
         if self.nx and (is_application := self.nx.is_application(directory)) | (not home):
             return is_application
         if not home and self._base and directory != self._base:
@@ -222,7 +222,7 @@ class Layout:
 
     def is_part_of_project(self, directory: str) -> bool:
         """In a base path, a directory below a root belongs to it, unless it has a backend."""
-        home = self._home(directory)
+        home = self._environment_match(directory)
         if not home or not home.is_folder:
             return False
         if directory in self.snapshot.with_backend or directory in self.units.facts:
@@ -230,14 +230,14 @@ class Layout:
         above = (each for each in upwards(parent(directory)) if within(each, home.top))
         return any(each in self.snapshot.folders and self._is_root(each) for each in above)
 
-    def _find_home(self, directory: str) -> _Home | None:
+    def _find_environment_match(self, directory: str) -> _EnvironmentMatch | None:
         """Finds the environment whose paths cover a directory. The most specific match wins."""
         implied = None
         if self._base and directory != self._base and within(directory, self._base):
             folder = directory[len(child(self._base, "")) :].partition("/")[0]
             if folder not in _NOT_ROOTS:
-                implied = _Home(folder, child(self._base, folder), is_folder=True)
-        for pattern, home in self._homes:
+                implied = _EnvironmentMatch(folder, child(self._base, folder), is_folder=True)
+        for pattern, home in self._environment_patterns:
             if implied and _weight(pattern) < len(implied.top):
                 break
             if patterns.covers(pattern, directory):
@@ -245,16 +245,17 @@ class Layout:
         return implied
 
     @cached_property
-    def _homes(self) -> list[tuple[str, _Home]]:
+    def _environment_patterns(self) -> list[tuple[str, _EnvironmentMatch]]:
         homes = []
         for name, section in self.settings.environments.items():
             homes += [
-                (path, _Home(name, patterns.split(path)[0])) for path in section.values.get("paths", ())
+                (path, _EnvironmentMatch(name, patterns.split(path)[0]))
+                for path in section.values.get("paths", ())
             ]
         for name, section in self.settings.environments.items():
             if base := self._base_of(name):
                 folder = child(base, section.values.get("environment", name))
-                homes.append((patterns.escape(folder), _Home(name, folder, is_folder=True)))
+                homes.append((patterns.escape(folder), _EnvironmentMatch(name, folder, is_folder=True)))
         return sorted(homes, key=lambda item: -_weight(item[0]))
 
 

@@ -23,7 +23,7 @@ class Reach:
         self, base: Snapshot, merge: Snapshot, changed: Collection[str], places: Iterable[Place]
     ) -> None:
         self._base = base
-        # The var files that name other files.
+        # A var file that names other files can make any change matter.
         named = (path for place in places for path in named_files(place))
         values = base.facts_of(chain(named, *base.auto_loaded.values()))
         self._pointing = {path for path, facts in values.items() if facts.reads or facts.mentions}
@@ -78,7 +78,7 @@ class Reach:
         if is_open(pattern):
             return True
         if not pattern.startswith(MODULE) and self._base.callers(folder):
-            # It starts from whichever root calls the module.
+            # The path starts from whichever root calls the module, so it could lead anywhere.
             return True
         anchored = anchor(folder, folder, pattern)
         return anchored is not None and self._touches(split(anchored)[0])

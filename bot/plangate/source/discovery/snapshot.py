@@ -109,7 +109,7 @@ class Snapshot:
         return files
 
     def under(self, directory: str) -> list[str]:
-        """The files in a directory, at any depth."""
+        """The files under a directory, at any depth."""
         if directory == ".":
             return self.paths
         # "0" is the character after "/", so this range holds exactly the paths under the directory.

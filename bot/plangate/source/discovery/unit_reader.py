@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from plangate.source.blame.evaluate import Clock, OutOfTime
+from plangate.source.blame.evaluate import Budget, BudgetExceeded
 from plangate.source.blame.files import TOP, Files
 from plangate.source.blame.trace import ABSENT, Mark, Trace, items, literal, made_by, members, text
 from plangate.source.blame.unit_files import Config, Read
@@ -27,10 +27,10 @@ _CODE = re.compile(rf"(?m)^[ \t]*+(?:(?:resource|module|data|output)\b|{ANY}[ \t
 
 def read_unit(files: Files, file: str) -> UnitFacts:
     try:
-        return _facts(Unit(files, file, Clock(_MAX_SECONDS, _MAX_STEPS)))
-    except (OutOfTime, RecursionError, ValueError):
+        return _facts(Unit(files, file, Budget(_MAX_SECONDS, _MAX_STEPS)))
+    except (BudgetExceeded, RecursionError, ValueError):
         reads = [escape(file), *_guesses(files, parent(file), [file])]
-        return UnitFacts(reads=_once(reads), possible_sources=(ANY,), unreadable=True)
+        return UnitFacts(reads=_unique(reads), possible_sources=(ANY,), unreadable=True)
 
 
 def _facts(unit: Unit) -> UnitFacts:
@@ -52,27 +52,31 @@ def _facts(unit: Unit) -> UnitFacts:
     certain = {path for start, value in wanted if text(value) for path in _paths(start, value)}
     return UnitFacts(
         # The sources count as reads, so that a link on the way to one is an input.
-        reads=_once([*reads, *guesses, *sources, *(child(each, "**") for each in templates)]),
-        mentions=_once(mentions),
+        reads=_unique([*reads, *guesses, *sources, *(child(each, "**") for each in templates)]),
+        mentions=_unique(mentions),
         looked_for=tuple(sorted(unit.looked_for)),
-        includes=_once(unit.files.resolve(each.config.file) for each in top.includes.values() if each.config),
+        includes=_unique(
+            unit.files.resolve(each.config.file) for each in top.includes.values() if each.config
+        ),
         source=unit.module if unit.module != directory else None,
-        possible_sources=_once([*(() if text(unit.source) else sources), *guesses]),
+        possible_sources=_unique([*(() if text(unit.source) else sources), *guesses]),
         makes_code=unit.source is not ABSENT or has_hooks or any(map(_CODE.search, generated)),
-        dependencies=_once(dependencies),
-        guessed=_once(dependencies - certain),
+        dependencies=_unique(dependencies),
+        guessed=_unique(dependencies - certain),
         backend=_backend(top.merged("remote_state"), generated),
-        binary=posixpath.basename(_spell(top.merged("terraform_binary"))[0]),
+        binary=posixpath.basename(_patterns(top.merged("terraform_binary"))[0]),
         required_version=text(top.merged("terraform_version_constraint")),
         terragrunt_version=text(top.merged("terragrunt_version_constraint")),
         excluded=_is_excluded(top),
         unreadable=bool(broken) or not is_whole,
-        templates=_once(templates),
-        generates=_once(_generated(directory, block) for _, block in parts if top.file.endswith(STACK_FILE)),
+        templates=_unique(templates),
+        generates=_unique(
+            _generated(directory, block) for _, block in parts if top.file.endswith(STACK_FILE)
+        ),
     )
 
 
-def _once(found: Iterable[str]) -> tuple[str, ...]:
+def _unique(found: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(found)))
 
 
@@ -114,22 +118,24 @@ def _guesses(files: Files, directory: str, broken: list[str]) -> list[str]:
     return found
 
 
-def _spell(trace: Trace) -> list[str]:
+def _patterns(trace: Trace) -> list[str]:
     """The patterns of the texts that a value can be, the likeliest first."""
     if (known := text(trace)) is not None:
         return [escape(known)]
     made = made_by(trace)
     match made.label, made.inputs:
         case "template", parts:
-            return joined(map(_spell, parts))
+            return joined(map(_patterns, parts))
         case "format", [Trace(value=str(layout)), *values]:
-            return joined(formatted(layout, map(_spell, values)))
+            return joined(formatted(layout, map(_patterns, values)))
         case ("?", [_, *options]) | ("try" | "coalesce", [*options]):
-            return [each for option in options if option.value is not Mark.ABSENT for each in _spell(option)]
+            return [
+                each for option in options if option.value is not Mark.ABSENT for each in _patterns(option)
+            ]
         case "get_env", [_, default]:
-            return [*_spell(default), ANY]
+            return [*_patterns(default), ANY]
         case "find_in_parent_folders", [name, *_]:
-            return [f"{ANY}/{each}" for each in _spell(name)]
+            return [f"{ANY}/{each}" for each in _patterns(name)]
     return [ANY]
 
 
@@ -148,7 +154,7 @@ def _anchored(directory: str, pattern: str) -> list[str]:
 def _paths(directory: str, value: Trace) -> list[str]:
     if value.value is Mark.ABSENT:
         return []
-    return [path for pattern in _spell(value) for path in _anchored(directory, pattern)]
+    return [path for pattern in _patterns(value) for path in _anchored(directory, pattern)]
 
 
 def _read(read: Read) -> list[str]:
@@ -165,7 +171,7 @@ def _read(read: Read) -> list[str]:
 
 
 def _command_files(directory: str, argument: Trace) -> list[str]:
-    words = [word for each in _spell(argument) for word in (each, *WORD.findall(each)) if "\n" not in word]
+    words = [word for each in _patterns(argument) for word in (each, *WORD.findall(each)) if "\n" not in word]
     wanted = (word for word in words if ANY not in word or "/" in word.strip(f"{ANY}/"))
     return [path for word in wanted for path in _anchored(directory, word)]
 
@@ -194,7 +200,7 @@ def _mentions(config: Config) -> Iterator[str]:
         seen.add(trace)
         if trace.is_collection:
             pending += [trace.member(key) for key in trace.places()]
-        elif (spelled := _spell(trace)) == [ANY]:
+        elif (spelled := _patterns(trace)) == [ANY]:
             pending += trace.inputs if trace.label != "dependency" else ()
         else:
             for word in (word for each in spelled if "/" in each for word in (each, *WORD.findall(each))):
@@ -205,7 +211,7 @@ def _mentions(config: Config) -> Iterator[str]:
 
 
 def _sources(directory: str, source: Trace) -> list[str]:
-    spelled = () if source is ABSENT else _spell(source)
+    spelled = () if source is ABSENT else _patterns(source)
     paths = filter(None, (local_path(each) for each in spelled if "?" not in each))
     return [pattern for path in paths for pattern in _anchored(directory, path)]
 
@@ -231,7 +237,7 @@ def _dependencies(unit: Unit) -> Iterator[tuple[str, Trace]]:
 
 def _contents(generate: Trace) -> str:
     """The text of a `generate` block, with ANY for each part that is not known."""
-    return re.sub(r"\[([*?[{])\]", r"\1", _spell(generate.member("contents"))[-1])
+    return re.sub(r"\[([*?[{])\]", r"\1", _patterns(generate.member("contents"))[-1])
 
 
 def _backend(remote_state: Trace, generated: list[str]) -> Backend | None:

@@ -147,9 +147,8 @@ class DirectoryTree:
 
     def _entry(self, path: str) -> Entry:
         data, mode = _content(self.directory, path) or (b"", FILE)
-        return Entry(
-            hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest(), mode
-        )
+        blob = b"blob %d\0%b" % (len(data), data)
+        return Entry(hashlib.sha1(blob, usedforsecurity=False).hexdigest(), mode)
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """An ignored file can be read too, though it is not listed."""

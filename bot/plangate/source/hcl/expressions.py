@@ -12,10 +12,8 @@ class Expression(Struct, frozen=True):
     @property
     def children(self) -> tuple["Expression", ...]:
         match self:
-            case (
-                Template(parts=nodes) | Call(arguments=nodes) | Operation(operands=nodes) | Tuple(items=nodes)
-            ):
-                return nodes
+            case Template(parts=each) | Call(arguments=each) | Operation(operands=each) | Tuple(items=each):
+                return each
             case Object():
                 return tuple(part for item in self.items for part in item)
             case For():

@@ -5,15 +5,15 @@ from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from plangate.doctor.account import Account
-from plangate.doctor.observations import DoctorError, Pattern, Repository, Reviewer, Rules, Unknown
+from plangate.doctor.observations import BranchPattern, DoctorError, Repository, Reviewer, Rules, Unknown
+from plangate.doctor.user_client import UserClient
 from plangate.github.client import GitHubError
 from plangate.review.checks.check import GATE, WORKFLOW_PATH
 
 _T = TypeVar("_T")
 
 
-async def told(question: Awaitable[_T]) -> _T | Unknown:
+async def or_unknown(question: Awaitable[_T]) -> _T | Unknown:
     """Turns a refusal into `Unknown`. An outage is raised, or the run could pass without checking."""
     try:
         return await question
@@ -23,7 +23,7 @@ async def told(question: Awaitable[_T]) -> _T | Unknown:
         return Unknown(str(error))
 
 
-async def open_repository(account: Account, name: str) -> "RepositoryApi":
+async def open_repository(account: UserClient, name: str) -> "RepositoryApi":
     try:
         found = await account.getitem(f"/repos/{name}")
     except GitHubError as error:
@@ -43,7 +43,7 @@ async def open_repository(account: Account, name: str) -> "RepositoryApi":
 
 
 class RepositoryApi:
-    def __init__(self, account: Account, repository: Repository) -> None:
+    def __init__(self, account: UserClient, repository: Repository) -> None:
         self.account = account
         self.repository = repository
         self._base = f"/repos/{repository.name}"
@@ -99,15 +99,15 @@ class RepositoryApi:
             wait_timer=rules.get("wait_timer", {}).get("wait_timer", 0),
             admins_bypass=found.get("can_admins_bypass", True),
             branches="listed" if listed else "protected" if policy else "all",
-            patterns=tuple(Pattern(each["name"], each.get("type", "branch")) for each in patterns),
+            patterns=tuple(BranchPattern(each["name"], each.get("type", "branch")) for each in patterns),
         )
 
-    async def apps_asked(self, environment: str) -> frozenset[int]:
+    async def rule_apps(self, environment: str) -> frozenset[int]:
         found = await self.account.getitem(f"{self._environment(environment)}/deployment_protection_rules")
         rules = found.get("custom_deployment_protection_rules", ())
         return frozenset(rule["app"]["id"] for rule in rules if rule["enabled"])
 
-    async def apps_on_offer(self, environment: str) -> frozenset[int]:
+    async def available_apps(self, environment: str) -> frozenset[int]:
         """The Apps that the environment could use as protection rules. Only an admin may see them."""
         url = f"{self._environment(environment)}/deployment_protection_rules/apps"
         found = await self._list(url, "available_custom_deployment_protection_rule_integrations")
@@ -138,11 +138,11 @@ class RepositoryApi:
             body["can_admins_bypass"] = False
         await self.account.put(self._environment(environment), data=body)
 
-    async def admit(self, environment: str, branch: str) -> None:
+    async def allow_branch(self, environment: str, branch: str) -> None:
         url = f"{self._environment(environment)}/deployment-branch-policies"
         await self.account.post(url, data={"name": branch, "type": "branch"})
 
-    async def ask_app(self, environment: str, app: int) -> None:
+    async def add_protection_rule(self, environment: str, app: int) -> None:
         url = f"{self._environment(environment)}/deployment_protection_rules"
         await self.account.post(url, data={"integration_id": app})
 

@@ -7,7 +7,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from plangate.config.document import Invalid, compose, is_empty, line_of, pairs
 from plangate.config.errors import Problem, quote
-from plangate.init.messages_to_user import FileError
+from plangate.init.conversion_notes import FileError
 from plangate.source.discovery.snapshot import Snapshot
 
 

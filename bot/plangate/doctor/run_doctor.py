@@ -12,13 +12,13 @@ from rich.console import Console
 from rich.text import Text
 
 from plangate.doctor import as_terraform
-from plangate.doctor.account import Account
-from plangate.doctor.examine import examine
 from plangate.doctor.findings import Finding, Result
-from plangate.doctor.fixes import Change, RequireGate, find_people, make
+from plangate.doctor.fixes import Change, RequireGate, find_people, make_change
+from plangate.doctor.gathering import gather_facts
 from plangate.doctor.observations import DoctorError, Facts
+from plangate.doctor.repository_api import RepositoryApi, open_repository
 from plangate.doctor.repository_checks import changes_of, diagnose
-from plangate.doctor.repository_settings import RepositoryApi, open_repository
+from plangate.doctor.user_client import UserClient
 from plangate.github.client import GitHubError, Host
 from plangate.review.printing import printable, wrap
 
@@ -40,10 +40,10 @@ async def run(request: Request, host: Host, token: str) -> bool:
     console = Console(stderr=request.terraform, highlight=False, markup=False, emoji=False)
     timeout = aiohttp.ClientTimeout(60)
     async with aiohttp.ClientSession(timeout=timeout, trust_env=True) as session:
-        api = await open_repository(Account(session, host, token), request.repository)
+        api = await open_repository(UserClient(session, host, token), request.repository)
         with tempfile.TemporaryDirectory(prefix="plangate-") as scratch:
-            look = partial(examine, api, session, Path(scratch), request.url)
-            facts = await look()
+            gather = partial(gather_facts, api, session, Path(scratch), request.url)
+            facts = await gather()
             findings = diagnose(facts, request.reviewers)
             changes = changes_of(findings)
             _show(console, findings, offer=not (request.fix or request.terraform))
@@ -54,9 +54,9 @@ async def run(request: Request, host: Host, token: str) -> bool:
                 people, ruleset = await find_people(api, changes), await api.free_ruleset_name()
                 sys.stdout.write(as_terraform.render(facts, changes, people, host, ruleset))
             elif request.fix:
-                made = await _fix(console, api, changes, request.yes, look)
+                made = await _fix(console, api, changes, request.yes, gather)
                 console.print()
-                findings = diagnose(await look(), request.reviewers)
+                findings = diagnose(await gather(), request.reviewers)
                 _show(console, findings, offer=False)
     return made and all(finding.result is not Result.FAIL for finding in findings)
 
@@ -66,7 +66,7 @@ async def _fix(
     api: RepositoryApi,
     changes: Sequence[Change],
     yes: bool,
-    look: Callable[[], Awaitable[Facts]],
+    gather: Callable[[], Awaitable[Facts]],
 ) -> bool:
     name = api.repository.name
     if not api.repository.admin:
@@ -80,9 +80,9 @@ async def _fix(
     for number, change in enumerate(changes, 1):
         try:
             # Look again: an environment created just now can reveal that the App is not installed.
-            if isinstance(change, RequireGate) and number > 1 and (await look()).app is None:
+            if isinstance(change, RequireGate) and number > 1 and (await gather()).app is None:
                 raise DoctorError("The App does not work here yet, so the gate would stop every merge.")
-            await make(api, change, people)
+            await make_change(api, change, people)
         except (GitHubError, DoctorError) as error:
             failed += 1
             _rows(console, [(Text(f"Change {number} failed:", "bold red"), str(error))])

@@ -9,19 +9,19 @@ import aiohttp
 import msgspec
 
 from plangate.config.rules import Environment
-from plangate.doctor.contents import read_contents
+from plangate.doctor.branch_contents import read_contents
 from plangate.doctor.observations import (
     Bot,
     Contents,
     Facts,
-    Presence,
+    Installation,
     Rules,
     Target,
     Tier,
     Unknown,
     Unreachable,
 )
-from plangate.doctor.repository_settings import RepositoryApi, told
+from plangate.doctor.repository_api import RepositoryApi, or_unknown
 from plangate.github.clone import Clone
 
 _BOT_SECONDS = 15
@@ -35,7 +35,7 @@ _TIERS = {
 }
 
 
-async def examine(
+async def gather_facts(
     api: RepositoryApi, session: aiohttp.ClientSession, scratch: Path, url: str | None
 ) -> Facts:
     """`url` is the bot's address, where the workflow does not give it."""
@@ -45,7 +45,7 @@ async def examine(
     contents = await asyncio.to_thread(_read, clone, tip)
     url = (contents.workflow and contents.workflow.url) or url
     bot = await _reach(session, url) if url else None
-    rulesets = await told(api.ruleset_sources())
+    rulesets = await or_unknown(api.ruleset_sources())
     targets = await _targets(api, contents)
     tier = await _tier(api, rulesets, targets)
 
@@ -57,10 +57,12 @@ async def examine(
         repository=repository,
         tier=tier,
         contents=contents,
-        workflow_state=await told(api.workflow_state()) if contents.workflow else "",
+        workflow_state=await or_unknown(api.workflow_state()) if contents.workflow else "",
         url=url,
         bot=bot,
-        presence=await _presence(api, bot, tip, targets, tier) if isinstance(bot, Bot) else Presence.HIDDEN,
+        installation=await _installation(api, bot, tip, targets, tier)
+        if isinstance(bot, Bot)
+        else Installation.HIDDEN,
         install_url=f"{account.host.web}/{apps}/{bot.slug}/installations/new" if isinstance(bot, Bot) else "",
         gate_sources=rulesets if isinstance(rulesets, Unknown) else rulesets | classic,
         targets=targets,
@@ -102,9 +104,11 @@ async def _targets(api: RepositoryApi, contents: Contents) -> tuple[Target, ...]
                 names.setdefault(name.lower(), (name, applies))
     targets = []
     for key, (name, applies) in names.items():
-        rules = await told(api.rules(name))
-        asks = await told(api.apps_asked(name)) if isinstance(rules, Rules) else frozenset()
-        targets.append(Target(name=name, applies=applies, users=tuple(users[key]), rules=rules, asks=asks))
+        rules = await or_unknown(api.rules(name))
+        rule_apps = await or_unknown(api.rule_apps(name)) if isinstance(rules, Rules) else frozenset()
+        targets.append(
+            Target(name=name, applies=applies, users=tuple(users[key]), rules=rules, rule_apps=rule_apps)
+        )
     return tuple(targets)
 
 
@@ -113,35 +117,37 @@ async def _tier(api: RepositoryApi, rulesets: object, targets: Sequence[Target])
         return Tier.FULL
     if isinstance(rulesets, Unknown) and "Upgrade to GitHub" in rulesets.why:
         return Tier.FREE
-    if isinstance(plan := await told(api.billing_plan()), str) and plan in _TIERS:
+    if isinstance(plan := await or_unknown(api.billing_plan()), str) and plan in _TIERS:
         return _TIERS[plan]
     has_reviewers = any(isinstance(each.rules, Rules) and each.rules.reviewers for each in targets)
     return Tier.FULL if has_reviewers else Tier.PAID
 
 
-async def _presence(
+async def _installation(
     api: RepositoryApi, bot: Bot, tip: str, targets: Sequence[Target], tier: Tier
-) -> Presence:
+) -> Installation:
     """Only the App may ask whether it is installed, so this tries what a person can see, surest first."""
     if api.repository.in_organisation:
-        installation = await told(api.installation(bot.id))
+        installation = await or_unknown(api.installation(bot.id))
         if installation is None:
-            return Presence.ABSENT
+            return Installation.ABSENT
         if not isinstance(installation, Unknown):
             if installation["suspended_at"]:
-                return Presence.SUSPENDED
+                return Installation.SUSPENDED
             if installation["repository_selection"] == "all":
-                return Presence.INSTALLED
+                return Installation.INSTALLED
     # GitHub may leave an App off the list of available rules once the environment has it enabled.
     not_asking = (
         each.name
         for each in targets
-        if isinstance(each.rules, Rules) and not isinstance(each.asks, Unknown) and bot.id not in each.asks
+        if isinstance(each.rules, Rules)
+        and not isinstance(each.rule_apps, Unknown)
+        and bot.id not in each.rule_apps
     )
     name = next(not_asking, None)
-    if name and not isinstance(offered := await told(api.apps_on_offer(name)), Unknown):
+    if name and not isinstance(offered := await or_unknown(api.available_apps(name)), Unknown):
         if bot.id in offered:
-            return Presence.INSTALLED
+            return Installation.INSTALLED
         if tier is Tier.FULL:
-            return Presence.ABSENT
-    return Presence.SEEN if await told(api.has_suite(tip, bot.id)) is True else Presence.HIDDEN
+            return Installation.ABSENT
+    return Installation.SEEN if await or_unknown(api.has_suite(tip, bot.id)) is True else Installation.HIDDEN

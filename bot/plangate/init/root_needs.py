@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from plangate.init.messages_to_user import Notes, some
+from plangate.init.conversion_notes import Notes, first_few
 from plangate.source.discovery.patterns import child, join, parent, upwards
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.hcl.body import Block, Body
@@ -56,14 +56,14 @@ def warn(snapshot: Snapshot, roots: list[Root], notes: Notes) -> None:
         if unset := _unset(snapshot, root):
             files = _candidates(snapshot, root, unset)
             fix = (
-                f"Choose from {some(files)} with `var_files`, in an item of `roots` for each state."
+                f"Choose from {first_few(files)} with `var_files`, in an item of `roots` for each state."
                 if files
                 else "Set TF_VAR_<name> in `env_vars`, or for a secret under `env` in the workflow."
             )
-            notes.warn(root.name, f"Nothing gives a value for {some(sorted(unset))}. {fix}")
+            notes.warn(root.name, f"Nothing gives a value for {first_few(sorted(unset))}. {fix}")
     for state, number in Counter(root.state for root in roots).items():
         if state and number > 1:
-            sharing = some([root.name for root in roots if root.state == state])
+            sharing = first_few([root.name for root in roots if root.state == state])
             notes.warn(sharing, "These share one state. Give each a `workspace` or `backend_config`.")
     applied = [root for root in roots if root.environment.apply != "never"]
     fleeting = [root for root in applied if root.backend in (None, "local") and not root.state]
@@ -77,7 +77,7 @@ def warn(snapshot: Snapshot, roots: list[Root], notes: Notes) -> None:
         (vague, "The backend block does not say where the state is. Set `backend_config` in the settings."),
     ):
         if affected:
-            notes.warn(some([root.name for root in affected]), text)
+            notes.warn(first_few([root.name for root in affected]), text)
 
 
 def _unset(snapshot: Snapshot, root: Root) -> set[str]:

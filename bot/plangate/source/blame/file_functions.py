@@ -9,7 +9,7 @@ import yaml
 
 from plangate.source.blame.evaluate import Evaluator, Scope
 from plangate.source.blame.files import Files
-from plangate.source.blame.trace import Mark, Set, Trace, Via, items, literal
+from plangate.source.blame.trace import Mark, StringSet, Trace, Via, items, literal
 from plangate.source.hcl.outline import template
 from plangate.source.location import Location
 
@@ -68,7 +68,7 @@ def _fileset(files: Files, directory: str, where: Location, arguments: Sequence[
     names = [path.removeprefix(prefix) for path in files.tree.files if path.startswith(prefix)]
     paths = {name: posixpath.join(prefix, name) for name in names if pattern.fullmatch(name)}
     files.load(paths.values())
-    found = Set((name, literal(name, Location(path, 1, 1))) for name, path in paths.items())
+    found = StringSet((name, literal(name, Location(path, 1, 1))) for name, path in paths.items())
     return Via("fileset", where, Trace("tuple", None, found), inputs=tuple(arguments))
 
 

@@ -45,7 +45,7 @@ def find_token(host: Host, env: Mapping[str, str]) -> str:
         ) from None
 
 
-class _Holder(App):
+class _PersonalToken(App):
     """Stands in for the App, so that a person's token gets the client's retries and rate limits."""
 
     def __init__(self, session: aiohttp.ClientSession, host: Host, token: str) -> None:
@@ -56,9 +56,9 @@ class _Holder(App):
         return self._token
 
 
-class Account(Client):
+class UserClient(Client):
     def __init__(self, session: aiohttp.ClientSession, host: Host, token: str) -> None:
-        super().__init__(_Holder(session, host, token), None)
+        super().__init__(_PersonalToken(session, host, token), None)
         self.host = host
         self.token = token
         self.on_enterprise_server = False

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from plangate.doctor.findings import Finding, Result
-from plangate.doctor.fixes import Admit, AskApp, Create, Review
-from plangate.doctor.observations import Bot, Facts, Pattern, Rules, Target, Tier, Unknown
+from plangate.doctor.fixes import AddReviewers, AllowBranch, Create, EnableApp
+from plangate.doctor.observations import Bot, BranchPattern, Facts, Rules, Target, Tier, Unknown
 
 MOST_REVIEWERS = 6
 
@@ -41,12 +41,12 @@ def _check(facts: Facts, target: Target, reviewers: Sequence[str]) -> Iterator[F
         return
     if rules.branches == "listed" and not any(_admits(each, branch) for each in rules.patterns):
         text = f"{name} does not admit {branch}, from which every plan runs."
-        yield Finding(Result.FAIL, text, change=Admit(name, branch, alone=False))
+        yield Finding(Result.FAIL, text, change=AllowBranch(name, branch, alone=False))
     if rules.reviewers:
         yield Finding(Result.NOTE, f"{name} has reviewers, so every plan waits for one of them.")
 
 
-def _admits(pattern: Pattern, branch: str) -> bool:
+def _admits(pattern: BranchPattern, branch: str) -> bool:
     """In GitHub's patterns `*` stops at a slash, and `**/` stands for any number of folders."""
     wanted, parts = pattern.name.split("/"), branch.split("/")
     if "**" in wanted[:-1]:
@@ -58,12 +58,14 @@ def _only_default_branch(name: str, rules: Rules, branch: str) -> Iterator[Findi
     if rules.branches != "listed":
         admitted = "any branch" if rules.branches == "all" else "every protected branch"
         text = f"{name} is not limited to {branch}: it admits {admitted}."
-        yield Finding(Result.FAIL, text, change=Admit(name, branch, alone=True))
+        yield Finding(Result.FAIL, text, change=AllowBranch(name, branch, alone=True))
         return
-    others = [f"the {each.type} pattern {each.name}" for each in rules.patterns if each != Pattern(branch)]
-    if Pattern(branch) not in rules.patterns:
+    others = [
+        f"the {each.type} pattern {each.name}" for each in rules.patterns if each != BranchPattern(branch)
+    ]
+    if BranchPattern(branch) not in rules.patterns:
         text = f"{name} does not list {branch}, from which every apply runs."
-        yield Finding(Result.FAIL, text, change=Admit(name, branch, alone=not others))
+        yield Finding(Result.FAIL, text, change=AllowBranch(name, branch, alone=not others))
     elif not others:
         yield Finding(Result.PASS, f"{name} admits only {branch}.")
     if others:
@@ -95,18 +97,18 @@ def _reviewers(facts: Facts, target: Target, rules: Rules, named: Sequence[str])
         return Finding(result, text, fix)
     if not names:
         return Finding(result, text, "Use --fix with --reviewer LOGIN or --reviewer ORG/TEAM.")
-    return Finding(result, text, change=Review(name, names))
+    return Finding(result, text, change=AddReviewers(name, names))
 
 
 def _rule(facts: Facts, target: Target) -> Finding:
-    name, asks, bot = target.name, target.asks, facts.bot
-    if isinstance(asks, Unknown):
-        return Finding(Result.UNKNOWN, f"Whether the App is a protection rule of {name}. {asks.why}")
-    if isinstance(bot, Bot) and bot.id in asks:
+    name, rule_apps, bot = target.name, target.rule_apps, facts.bot
+    if isinstance(rule_apps, Unknown):
+        return Finding(Result.UNKNOWN, f"Whether the App is a protection rule of {name}. {rule_apps.why}")
+    if isinstance(bot, Bot) and bot.id in rule_apps:
         return Finding(Result.PASS, f"{name} has the App as a protection rule.")
-    if asks and not isinstance(bot, Bot):
+    if rule_apps and not isinstance(bot, Bot):
         return Finding(Result.UNKNOWN, f"{name} has a protection rule, from an App that may be another.")
     result, text = _lacking(facts, f"{name} does not have the App as a protection rule")
     if facts.app is None:
         return Finding(result, text, "Get the bot and the App working, then use --fix.")
-    return Finding(result, text, change=AskApp(name, facts.app))
+    return Finding(result, text, change=EnableApp(name, facts.app))

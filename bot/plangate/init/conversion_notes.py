@@ -27,7 +27,7 @@ class Notes:
         _add(self.warnings, f"{where}: {text}")
 
 
-def some(names: list[str], most: int = 5) -> str:
+def first_few(names: list[str], most: int = 5) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
