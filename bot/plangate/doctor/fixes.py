@@ -68,7 +68,6 @@ async def find_people(api: RepositoryApi, changes: Iterable[Change]) -> People:
 
 
 def rules_after(rules: Rules, change: Change, people: People) -> Rules:
-    """An environment's rules with the change made."""
     if isinstance(change, AllowBranch) and BranchPattern(change.branch) not in rules.patterns:
         return replace(rules, branches="listed", patterns=(*rules.patterns, BranchPattern(change.branch)))
     # Any one reviewer can approve, so adding more to existing ones would weaken the rule.

@@ -14,7 +14,6 @@ _MAX_PATH_LENGTH = 4096
 
 
 def planned_strings(plan_json: bytes) -> set[str]:
-    """Every string that the plan's changes will write."""
     changes = (resource.change for resource in decode(plan_json).resource_changes or [])
     values = [load(change.after) for change in changes if change.actions != ("no-op",)]
     return {leaf for leaf in leaves(values) if isinstance(leaf, str)}

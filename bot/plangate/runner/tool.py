@@ -68,7 +68,7 @@ def terragrunt_constraint(constraint: str | None) -> str:
 def _locate(
     command: str, arguments: list[str], version: bytes, env: Mapping[str, str], cwd: Path | None = None
 ) -> tuple[str, str]:
-    """Where the program is, and which version it says it is."""
+    """The program's path, and the version that it reports."""
     if not (path := shutil.which(command, path=env.get("PATH"))):
         raise Abort(f"`{command}` is not on PATH. Install it, as plangate's action does for a job.")
     try:

@@ -224,7 +224,6 @@ VALUE_KEYS = frozenset(("value", "Value"))
 
 
 def parse_json(text: str) -> dict[str, Any] | list[Any] | None:
-    """The object or array that a string holds, if it holds one."""
     if text.lstrip()[:1] in ("{", "["):
         with contextlib.suppress(msgspec.DecodeError, RecursionError):
             parsed: dict[str, Any] | list[Any] = _json.decode(text)

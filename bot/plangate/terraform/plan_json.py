@@ -156,7 +156,6 @@ def decode(data: bytes) -> Plan:
 
 
 def leaves(value: Any) -> list[Any]:
-    """The scalars in a loaded value, at any depth."""
     found = [value]
     for each in found:
         found += each.values() if isinstance(each, dict) else each if isinstance(each, list) else ()
@@ -220,7 +219,6 @@ def _search(data: bytes) -> Plan:
 
 
 def _document(data: bytes, start: int) -> memoryview:
-    """The JSON value that begins at `start`."""
     rest = memoryview(data)[start:]
     try:
         msgspec.json.decode(rest, type=Raw)

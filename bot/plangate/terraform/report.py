@@ -107,8 +107,6 @@ class Diagnostic(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Violation(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One message of a policy."""
-
     level: Literal["deny", "warn"]
     message: str
     # The Rego package.

@@ -151,7 +151,6 @@ def highlights(change: Change) -> list[str]:
 
 
 def highlights_at(change: Change, wanted: AttributePath) -> list[str]:
-    """What changes in one attribute."""
     change = _shallow(change)
     before, after = (children(side).get(wanted[0]) for side in (change.before, change.after))
     return [

@@ -95,7 +95,6 @@ def _comparisons(before: Value, after: Value, path: AttributePath) -> Iterator[t
 
 
 def _mutual_best(scored: list[tuple[tuple[float, bool, bool], str, str]]) -> dict[str, str]:
-    """The pairs in which each is the other's one best match."""
     best: dict[str, tuple[float, bool, bool]] = {}
     for rank, *pair in scored:
         for address in pair:

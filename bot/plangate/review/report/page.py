@@ -20,7 +20,7 @@ _MAX_LISTED = 15
 
 
 class _Need(IntEnum):
-    """The most needed parts come first."""
+    """When room is short, parts are kept in this order."""
 
     DESTRUCTION = auto()
     ERROR = auto()
@@ -66,7 +66,6 @@ def worst_first(reviews: Sequence[RootReview]) -> list[RootReview]:
 def parts(
     reviews: Sequence[RootReview], links: Links, max_bytes: int, *, summary: bool, diffs: bool
 ) -> list[Part]:
-    """The most needed parts come first."""
     page = _Page(links, max_bytes)
     for place, review in enumerate(worst_first(reviews)):
         root = Part(partial(page_lines.heading, review, len(reviews) == 1), place=place, noun="root")

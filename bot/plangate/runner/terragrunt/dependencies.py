@@ -59,7 +59,7 @@ class Dependencies:
         self.missed_secrets = True
 
     def replay(self, call: Call) -> None:
-        """Answers as before, without going to a backend again."""
+        """Answers from the outputs that the plan fetched, without going to a backend again."""
         if _reads_outputs(call):
             call.answer(0, json.dumps(self._outputs.get(_folder(call), {})).encode())
         elif call.command == "init":

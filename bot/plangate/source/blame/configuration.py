@@ -125,8 +125,6 @@ class Configuration:
 
 
 class Instance:
-    """One instance of a module."""
-
     def __init__(
         self,
         configuration: Configuration,

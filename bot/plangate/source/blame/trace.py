@@ -222,7 +222,6 @@ def members(collection: Trace) -> list[Trace]:
 
 
 def text(trace: Trace) -> str | None:
-    """The value as a string, if it converts to one."""
     match trace.value:
         case bool(flag):
             return str(flag).lower()

@@ -48,7 +48,7 @@ class Inputs:
                 self._pointing.setdefault(parent(path), []).append(facts)
 
     def prepare(self, places: Iterable[Place]) -> None:
-        """Reads in one go what `groups` would read root by root."""
+        """Reads all roots' var files in one batch, where `groups` would read them root by root."""
         self._snapshot.facts_of(path for place in places for path in self._var_files(place))
 
     def groups(self, place: Place) -> list[Group]:

@@ -106,7 +106,6 @@ class Layout:
         )
 
     def environment_of(self, directory: str) -> str | None:
-        """The environment that a directory's path puts it in."""
         if home := self._environment_match(directory):
             return home.environment
         return self.nx.environment_name(directory) if self.nx and self.nx.is_application(directory) else None

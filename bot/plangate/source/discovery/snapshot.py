@@ -153,7 +153,6 @@ class Snapshot:
         return self.match(pattern) | self.match(child(pattern, "**"))
 
     def with_targets(self, paths: Iterable[str]) -> frozenset[str]:
-        """The paths, and whatever the links among them lead to."""
         found = set(paths)
         pending = found & self.links.keys() if self.links else None
         while pending:
@@ -172,7 +171,6 @@ class Snapshot:
                 yield path
 
     def calls(self, directory: str) -> list[str]:
-        """The directories that a directory calls as modules."""
         if (modules := self._calls.get(directory)) is None:
             modules = self._calls[directory] = []
             for path in self.folders.get(directory, ()):
@@ -221,7 +219,6 @@ class Snapshot:
 
 
 def reachable(starts: Iterable[str], *edges: Callable[[str], Iterable[str]]) -> set[str]:
-    """The starts, and all that the edges lead to from them."""
     found = set(starts)
     pending = list(found)
     while pending:

@@ -25,7 +25,6 @@ class GitError(Exception):
 
 
 def checkout_top(folder: Path) -> Path | None:
-    """The top of the git checkout that a folder is in."""
     return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 

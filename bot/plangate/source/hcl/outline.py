@@ -58,7 +58,7 @@ def outline(data: bytes, name: str) -> Body:
 
 
 def template(data: bytes) -> Expression:
-    """A file as `templatefile` reads it."""
+    """Parses a file as `templatefile` reads it."""
     return Unreadable(1, 1, "it is too large") if _too_large(data) else Source(decode(data)).template()
 
 

@@ -67,7 +67,6 @@ class Source:
         return self._guarded(start, end, lambda: self._parse(start, end, 0))
 
     def template(self) -> Expression:
-        """The whole text, read as a template."""
         return self._guarded(0, len(self.text), lambda: self.string(None, 0))
 
     def string(self, start: int | None, depth: int) -> Expression:
