@@ -8,7 +8,7 @@ import aiohttp
 from yarl import URL
 
 from plangate.doctor.observations import DoctorError
-from plangate.github.client import App, Client, GitHubError, Host, Response
+from plangate.github.client import App, Client, Host, Response
 
 
 def find_host(address: str) -> Host:
@@ -57,6 +57,8 @@ class _PersonalToken(App):
 
 
 class UserClient(Client):
+    to_grant = "Give your token"
+
     def __init__(self, session: aiohttp.ClientSession, host: Host, token: str) -> None:
         super().__init__(_PersonalToken(session, host, token), None)
         self.host = host
@@ -66,10 +68,6 @@ class UserClient(Client):
     async def _request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
     ) -> Response:
-        try:
-            response = await super()._request(method, url, headers, body)
-        except GitHubError as error:
-            message = str(error).replace("Grant the App", "Give your token")
-            raise GitHubError(message, error.status, error.retry_after) from error
+        response = await super()._request(method, url, headers, body)
         self.on_enterprise_server = "x-github-enterprise-version" in response[1]
         return response

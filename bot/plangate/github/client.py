@@ -142,6 +142,8 @@ class App:
 class Client(gidgethub.abc.GitHubAPI):
     """Raises `GitHubError` for every failure. Only reads are retried: a write may have happened."""
 
+    to_grant = "Grant the App"
+
     def __init__(
         self, app: App, installation: int | None, before_write: Callable[[], None] = lambda: None
     ) -> None:
@@ -206,7 +208,7 @@ class Client(gidgethub.abc.GitHubAPI):
         if wait is not None:
             self._app.limited_until[self._installation] = self._app.now() + wait
         elif status == 403 and (permission := headers.get("x-accepted-github-permissions")):
-            message += f". Grant the App the permission {permission}"
+            message += f". {self.to_grant} the permission {permission}"
         return GitHubError(f"GitHub answered {status} to {method} {URL(url).path}: {message}", status, wait)
 
 

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
-from sqlalchemy import URL as DatabaseUrl
 from yarl import URL
 
 from plangate.github.client import Host, signing_key
 from plangate.passes.bot import Config
-from plangate.store.database import StoreError, parse_url
+from plangate.store.database import DatabaseUrl, StoreError, parse_url, sqlite_url
 from plangate.store.registration import Credentials
 from plangate.web.site import GITHUB_COM, ConfigError, read_address
 
@@ -111,7 +110,7 @@ def read_config(environ: Mapping[str, str]) -> Variables:
 def read_database_url(environ: Mapping[str, str]) -> DatabaseUrl:
     env = _cleaned(environ)
     if "PLANGATE_DATABASE_URL" not in env:
-        return DatabaseUrl.create("sqlite+aiosqlite", database=str(_data_dir(env) / "plangate.db"))
+        return sqlite_url(_data_dir(env) / "plangate.db")
     try:
         return parse_url(env["PLANGATE_DATABASE_URL"])
     except StoreError as error:

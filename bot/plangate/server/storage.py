@@ -5,20 +5,17 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-import asyncpg  # type: ignore[import-untyped]
-from sqlalchemy import URL
-from sqlalchemy.exc import SQLAlchemyError
-
-from plangate.store.database import Database, StoreError
+from plangate.store.database import Database, DatabaseUrl, StoreError
+from plangate.store.outage import DATABASE_ERRORS
 from plangate.web.site import ConfigError
 
 
-def sqlite_file(url: URL) -> Path | None:
+def sqlite_file(url: DatabaseUrl) -> Path | None:
     return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
 
 
 @contextmanager
-def alone(url: URL) -> Iterator[None]:
+def alone(url: DatabaseUrl) -> Iterator[None]:
     """Keeps any other server off a SQLite file."""
     if (path := sqlite_file(url)) is None:
         yield
@@ -34,21 +31,21 @@ def alone(url: URL) -> Iterator[None]:
 
 
 @contextmanager
-def explained(url: URL) -> Iterator[None]:
+def explained(url: DatabaseUrl) -> Iterator[None]:
     try:
         yield
     except StoreError as error:
         raise ConfigError(str(error)) from error
     except BrokenPipeError:
         raise
-    except (OSError, SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+    except DATABASE_ERRORS as error:
         # A password can be in the query too.
         shown = url.set(query={})
         raise ConfigError(f"Cannot use the database {shown}: {getattr(error, 'orig', error)}") from error
 
 
 @asynccontextmanager
-async def existing(url: URL) -> AsyncIterator[Database]:
+async def existing(url: DatabaseUrl) -> AsyncIterator[Database]:
     """It neither creates nor migrates, since a server of another version may be running."""
     if (path := sqlite_file(url)) and not path.exists():
         raise ConfigError(

@@ -1,7 +1,6 @@
 """Which Rego judges a root. It is always the default branch's (P3)."""
 
 import hashlib
-import posixpath
 from collections.abc import Collection, Iterable
 from functools import cache
 
@@ -9,7 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from plangate.source.discovery.patterns import within
-from plangate.source.git.tree import LINK, Entry, Tree
+from plangate.source.git.links import link_targets
+from plangate.source.git.tree import Entry, Tree
 from plangate.source.root import Root
 
 
@@ -35,9 +35,5 @@ def _files(tree: Tree, places: Collection[str]) -> dict[str, Entry]:
             if path not in found and any(within(path, place) for place in places)
         }
         found |= new
-        links = tree.read(path for path, entry in new.items() if entry.mode == LINK)
-        places = {
-            posixpath.normpath(posixpath.join(posixpath.dirname(path), target.decode(errors="replace")))
-            for path, target in links.items()
-        }
+        places = set(link_targets(tree, new).values())
     return found

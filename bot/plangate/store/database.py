@@ -25,6 +25,8 @@ from plangate.store.sqlite import sqlite_engine
 from plangate.store.tables import Note, Work, notes, repositories, work
 from plangate.store.transaction import Records
 
+DatabaseUrl = URL
+
 _DRIVERS = {
     "sqlite": "sqlite+aiosqlite",
     "postgres": "postgresql+asyncpg",
@@ -38,6 +40,10 @@ _MIGRATION_LOCK = 0x706C616E
 
 class StoreError(Exception):
     pass
+
+
+def sqlite_url(path: Path) -> URL:
+    return URL.create(_DRIVERS["sqlite"], database=str(path))
 
 
 def parse_url(url: str) -> URL:

@@ -5,8 +5,9 @@ import sqlite3
 import asyncpg  # type: ignore[import-untyped]
 from sqlalchemy import exc
 
-# By SQLSTATE: the connection, a read-only or timed-out transaction, a deadlock, resources, an operator, I/O,
-# and whatever else the server takes for its own fault.
+DATABASE_ERRORS = (OSError, exc.SQLAlchemyError, asyncpg.PostgresError, asyncpg.InterfaceError)
+# These SQLSTATEs mean a lost connection, a read-only or timed-out transaction, a deadlock, a lack of
+# resources, an operator's action, an I/O error or an internal error.
 _STATES = ("08", "25006", "25P03", "40", "53", "57", "58", "XX")
 _SQLITE = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
 

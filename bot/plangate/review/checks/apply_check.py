@@ -21,7 +21,6 @@ from plangate.review.checks.check import (
     Conclusion,
     bullets,
     name,
-    names,
     notes,
     paragraphs,
     people,
@@ -30,7 +29,7 @@ from plangate.review.checks.check import (
 from plangate.review.checks.phrases import ALWAYS_MOCKED, arguments_warning, change_line, who_may
 from plangate.review.checks.plan_check import waiting_for_run
 from plangate.review.checks.remarks import denial_lines, on_mocks, waived_by
-from plangate.review.markdown import clip, code, fence, link, plural, text
+from plangate.review.markdown import clip, code, fence, link, names, plural, text
 from plangate.review.output import Output
 
 PLAN_BYTES = 60_000

@@ -6,7 +6,7 @@ from typing import Literal
 
 from plangate.policy.commands import Verb
 from plangate.policy.offer import Offer
-from plangate.review.markdown import clip, code, fence
+from plangate.review.markdown import clip, code, fence, names
 from plangate.review.output import Output
 
 GATE = "plangate"
@@ -15,7 +15,6 @@ WORKFLOW_PATH = ".github/workflows/plangate.yml"
 # None is still running, and GitHub shows no buttons then.
 Conclusion = Literal["success", "failure", "action_required", "cancelled", "neutral"] | None
 
-_MOST_NAMES = 8
 _NAME_BYTES = 100
 
 
@@ -69,15 +68,6 @@ def unfinished(commit: str, error: str) -> Check:
 
 def name(text: str) -> str:
     return code(clip(text, _NAME_BYTES))
-
-
-def names(texts: Iterable[str], conjunction: str = "and") -> str:
-    """A few names in a sentence."""
-    distinct = list(dict.fromkeys(texts))
-    shown = [name(text) for text in distinct[:_MOST_NAMES]]
-    if len(distinct) > _MOST_NAMES:
-        shown.append(f"{len(distinct) - _MOST_NAMES:,} more")
-    return f" {conjunction} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def people(logins: Iterable[str], conjunction: str = "and") -> str:

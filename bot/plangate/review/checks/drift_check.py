@@ -14,19 +14,9 @@ from plangate.config.rules import Environment
 from plangate.policy.commands import Verb
 from plangate.policy.drift import Finding, Gap, History, IssueFault, Verdict, issue_state, split
 from plangate.policy.offer import Offer, Shown
-from plangate.review.checks.check import (
-    GATE,
-    Button,
-    Check,
-    Conclusion,
-    name,
-    names,
-    notes,
-    paragraphs,
-    stalled,
-)
+from plangate.review.checks.check import GATE, Button, Check, Conclusion, name, notes, paragraphs, stalled
 from plangate.review.checks.plan_check import waiting_for_run
-from plangate.review.markdown import clip, link, plural, visible
+from plangate.review.markdown import clip, link, names, plural, visible
 from plangate.review.output import Output
 from plangate.review.report import diff, page_lines
 from plangate.review.report.fitting import Part, fit

@@ -14,7 +14,6 @@ from plangate.review.checks.check import (
     WAIVE,
     Check,
     bullets,
-    names,
     notes,
     paragraphs,
     people,
@@ -23,7 +22,7 @@ from plangate.review.checks.check import (
 from plangate.review.checks.obstacles import CHANGES_BYTES, Section, describe
 from plangate.review.checks.phrases import change_line, tally
 from plangate.review.checks.remarks import remarks
-from plangate.review.markdown import clip, plural, text
+from plangate.review.markdown import clip, names, plural, text
 from plangate.review.output import MAX_ANNOTATIONS, MAX_TITLE_BYTES, Annotation, Output
 
 # For all of the lists together.

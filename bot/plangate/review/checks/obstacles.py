@@ -6,9 +6,9 @@ from itertools import groupby
 
 from plangate.policy.access import Act
 from plangate.policy.gate import Block, Obstacle
-from plangate.review.checks.check import WORKFLOW_PATH, apply_check_name, name, names, plan_check_name
+from plangate.review.checks.check import WORKFLOW_PATH, apply_check_name, name, plan_check_name
 from plangate.review.checks.phrases import ALWAYS_MOCKED, change_line, message_line, tally, who_may
-from plangate.review.markdown import clip, code, plural, text
+from plangate.review.markdown import clip, code, names, plural, text
 from plangate.source.root import Root
 
 _LIST_BYTES = 3000

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from plangate.config.rules import Environment
 from plangate.policy.access import Act, listed_for
 from plangate.policy.plan import Plan
-from plangate.review.checks.check import bullets, name, names, people
-from plangate.review.markdown import clip, code, text
+from plangate.review.checks.check import bullets, name, people
+from plangate.review.markdown import clip, code, names, text
 from plangate.terraform.report import Action, Change
 
 ALWAYS_MOCKED = (

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from plangate.config.rules import Environment
 from plangate.policy.gate import RootFacts
 from plangate.policy.offer import Offer
-from plangate.review.checks.check import REPLAN, Check, bullets, name, names, paragraphs
+from plangate.review.checks.check import REPLAN, Check, bullets, name, paragraphs
 from plangate.review.checks.phrases import arguments_warning
-from plangate.review.markdown import clip, link, plural
+from plangate.review.markdown import clip, link, names, plural
 from plangate.review.output import MAX_TEXT_BYTES, MAX_TITLE_BYTES, Output
 from plangate.review.report.page_lines import reason
 

@@ -8,7 +8,8 @@ from plangate.policy.approval import Objection, Refused
 from plangate.policy.deployments import Ruling
 from plangate.policy.objections import Futile, Futility, NotReady, Refusal, Shortfall, Unmet
 from plangate.policy.records import Request
-from plangate.review.checks.check import name, names, people
+from plangate.review.checks.check import name, people
+from plangate.review.markdown import names
 
 _DOING = {
     Act.PLAN: "ask for a plan of",

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from plangate.policy.gate import Block, Verdict
 from plangate.policy.plan import Plan, Waiver
-from plangate.review.checks.check import names, people
+from plangate.review.checks.check import people
 from plangate.review.checks.obstacles import Section
 from plangate.review.checks.phrases import message_line
-from plangate.review.markdown import clip, plural, text
+from plangate.review.markdown import clip, names, plural, text
 
 _ON_MOCKS = (Block.MOCKED, Block.ALWAYS_MOCKED, Block.STAYS_MOCKED)
 
