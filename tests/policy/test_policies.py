@@ -2,7 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from plangate.policy.access import Act, Lack, Person, authorise
-from plangate.policy.before_merge import Readiness, choose
+from plangate.policy.before_merge import choose
+from plangate.policy.branch_rules import Readiness
 from plangate.policy.commands import Command, Verb
 from plangate.policy.gate import Block, Override, decide, decide_group
 from plangate.policy.objections import Shortfall

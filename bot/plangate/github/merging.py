@@ -1,4 +1,4 @@
-"""What a branch's rules demand of a pull request, and merging it."""
+"""Fetches what `policy.branch_rules` needs to judge a pull request, and merges it."""
 
 from typing import Any
 from urllib.parse import quote
@@ -6,7 +6,16 @@ from urllib.parse import quote
 from plangate.github.api import RepositoryApi
 from plangate.github.client import GitHubError
 from plangate.github.models import CheckRun, PullRequest
-from plangate.policy.before_merge import Readiness
+from plangate.policy import branch_rules
+from plangate.policy.branch_rules import (
+    CheckResult,
+    Readiness,
+    RequiredCheck,
+    Review,
+    ReviewFacts,
+    ReviewRules,
+    TeamRule,
+)
 from plangate.policy.commands import MergeMethod
 from plangate.review.checks.check import GATE
 
@@ -29,7 +38,7 @@ async def readiness(api: RepositoryApi, pull: PullRequest) -> Readiness:
     rules = await _rules(api, pull)
     return Readiness(
         draft=pull.draft,
-        lacks_reviews=await _lacks_reviews(api, pull, rules),
+        lacks_reviews=await _lacks_reviews(api, pull, _review_rules(rules)),
         unpassed=await _unpassed(api, pull, rules),
     )
 
@@ -51,69 +60,68 @@ async def is_queued(api: RepositoryApi, number: int) -> bool:
     return bool((await _state(api, number))["isInMergeQueue"])
 
 
-async def _usual_method(api: RepositoryApi, pull: PullRequest) -> str:
+async def _usual_method(api: RepositoryApi, pull: PullRequest) -> MergeMethod:
     repository, rules = await api.repository(), await _rules(api, pull)
-    allowed = {
-        "merge": repository.allow_merge_commit and not _parameters(rules, "required_linear_history"),
+    offered = {
+        "merge": repository.allow_merge_commit,
         "squash": repository.allow_squash_merge,
         "rebase": repository.allow_rebase_merge,
     }
-    lists = [rule.get("allowed_merge_methods", allowed) for rule in _parameters(rules, "pull_request")]
-    return next((name for name, ok in allowed.items() if ok and all(name in each for each in lists)), "merge")
+    allowed = [rule.get("allowed_merge_methods", offered) for rule in _parameters(rules, "pull_request")]
+    return branch_rules.merge_method(
+        [[name for name in offered if offered[name]], *allowed],
+        linear_history=bool(_parameters(rules, "required_linear_history")),
+    )
 
 
-async def _lacks_reviews(api: RepositoryApi, pull: PullRequest, rules: list[Json]) -> bool:
+def _review_rules(rules: list[Json]) -> ReviewRules:
+    found = _parameters(rules, "pull_request")
+    return ReviewRules(
+        approvals=max((rule["required_approving_review_count"] for rule in found), default=0),
+        dismiss_stale=any(rule.get("dismiss_stale_reviews_on_push") for rule in found),
+        last_push=any(rule.get("require_last_push_approval") for rule in found),
+        teams=tuple(
+            TeamRule(int(each["reviewer"]["id"]), tuple(each["file_patterns"]), each["minimum_approvals"])
+            for rule in found
+            for each in rule.get("required_reviewers") or ()
+        ),
+    )
+
+
+async def _lacks_reviews(api: RepositoryApi, pull: PullRequest, rules: ReviewRules) -> bool:
     decision = (await _state(api, pull.number))["reviewDecision"]
-    if decision not in (None, "APPROVED"):
-        return True
-    # The decision can be null although a ruleset asks for reviews, so those are counted here.
-    demands = _parameters(rules, "pull_request")
-    needed = max((_reviews_needed(demand, decision) for demand in demands), default=0)
-    if not needed:
-        return False
-    fresh = any(
-        d.get("dismiss_stale_reviews_on_push") or d.get("require_last_push_approval") for d in demands
-    )
-    reviews = await api.get_all(dict[str, Any], f"/pulls/{pull.number}/reviews")
-    latest = {
-        r["user"]["login"]: r for r in reviews if r["user"] and r["state"] not in ("COMMENTED", "PENDING")
-    }
-    counted = [review for login, review in latest.items() if (await api.person(login)).can_write]
-    approvals = [
-        r for r in counted if r["state"] == "APPROVED" and (r["commit_id"] == pull.head.sha or not fresh)
-    ]
-    return len(approvals) < needed or any(review["state"] == "CHANGES_REQUESTED" for review in counted)
-
-
-def _reviews_needed(demand: Json, decision: str | None) -> int:
-    named = (
-        [each["minimum_approvals"] for each in demand.get("required_reviewers", ())]
-        if decision is None
-        else []
-    )
-    return int(max([demand["required_approving_review_count"], *named]))
+    reviews = []
+    if branch_rules.approvals_to_count(rules, decision):
+        listed = await api.get_all(dict[str, Any], f"/pulls/{pull.number}/reviews")
+        reviews = [Review(r["user"]["login"], r["state"], r["commit_id"]) for r in listed if r["user"]]
+    writers = [r.login for r in branch_rules.verdicts(reviews) if (await api.person(r.login)).can_write]
+    facts = ReviewFacts(head=pull.head.sha, decision=decision, reviews=reviews, writers=writers)
+    return branch_rules.lacks_reviews(rules, facts)
 
 
 async def _unpassed(api: RepositoryApi, pull: PullRequest, rules: list[Json]) -> tuple[str, ...]:
+    required = await _required_checks(api, pull, rules)
+    return branch_rules.unpassed(required, await _check_results(api, pull.head.sha) if required else ())
+
+
+async def _required_checks(api: RepositoryApi, pull: PullRequest, rules: list[Json]) -> list[RequiredCheck]:
+    """Leaves out the gate, which cannot pass until the apply is done."""
     branch = await api.get(dict[str, Any], f"/branches/{quote(pull.base.ref, safe='')}")
-    classic = branch.get("protection", {}).get("required_status_checks", {}).get("checks", ())
-    ruled = [
-        c for rule in _parameters(rules, "required_status_checks") for c in rule["required_status_checks"]
+    checks = list(branch.get("protection", {}).get("required_status_checks", {}).get("checks", ()))
+    for rule in _parameters(rules, "required_status_checks"):
+        checks += rule["required_status_checks"]
+    sources = [(each["context"], each.get("app_id") or each.get("integration_id")) for each in checks]
+    # Classic protection can write "any source" as -1.
+    return [RequiredCheck(name, None if app == -1 else app or None) for name, app in sources if name != GATE]
+
+
+async def _check_results(api: RepositoryApi, commit: str) -> list[CheckResult]:
+    runs = await api.get_all(CheckRun, f"/commits/{commit}/check-runs", "check_runs")
+    statuses = await api.get_all(dict[str, Any], f"/commits/{commit}/status", "statuses")
+    return [
+        *(CheckResult(run.name, run.conclusion, run.id, run.app.id if run.app else None) for run in runs),
+        *(CheckResult(status["context"], status["state"]) for status in statuses),
     ]
-    required = {(c["context"], c.get("app_id") or c.get("integration_id") or -1) for c in (*classic, *ruled)}
-    required = {(name, app) for name, app in required if name != GATE}
-    if not required:
-        return ()
-    runs = await api.get_all(CheckRun, f"/commits/{pull.head.sha}/check-runs", "check_runs")
-    statuses = await api.get_all(dict[str, Any], f"/commits/{pull.head.sha}/status", "statuses")
-
-    def passed(name: str, app: int) -> bool:
-        own = [run for run in runs if run.name == name and app in (-1, run.app and run.app.id)]
-        results = [max(own, key=lambda run: run.id).conclusion] if own else []
-        results += [status["state"] for status in statuses if status["context"] == name]
-        return bool(results) and all(result in ("success", "neutral", "skipped") for result in results)
-
-    return tuple(sorted({name for name, app in required if not passed(name, app)}))
 
 
 async def _rules(api: RepositoryApi, pull: PullRequest) -> list[Json]:

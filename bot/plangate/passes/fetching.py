@@ -12,7 +12,7 @@ from plangate.github.clone import Clone
 from plangate.github.models import PullRequest
 from plangate.passes.repository import Repository
 from plangate.policy.access import Person, Protection
-from plangate.policy.before_merge import Readiness
+from plangate.policy.branch_rules import Readiness
 from plangate.policy.lookups import RunReview
 
 T = TypeVar("T")

@@ -3,21 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from plangate.policy.branch_rules import Readiness
 from plangate.policy.gate import APPLIABLE, Block, Verdict
 from plangate.policy.objections import Shortfall, Unmet
 from plangate.policy.order import goes_first
 from plangate.policy.plan import Plan
 from plangate.source.root import Root
-
-
-@dataclass(frozen=True, kw_only=True)
-class Readiness:
-    """What the branch's own rules say of the pull request."""
-
-    draft: bool
-    lacks_reviews: bool
-    # The required checks, besides the gate, that have not passed.
-    unpassed: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from plangate.policy.access import Person, Protection
-from plangate.policy.before_merge import Readiness
+from plangate.policy.branch_rules import Readiness
 
 
 @dataclass(frozen=True)
