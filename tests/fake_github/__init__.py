@@ -21,8 +21,9 @@ repository has those of `repository.PEOPLE`. Webhooks and jobs follow in the bac
 | File | Holds |
 |---|---|
 | github.py | `FakeGitHub`: repositories, renaming, teams, installing, suspending, `faults`, `busy` |
-| accounts.py | `App`, users, installations, tokens |
+| accounts.py | `App`, users, bots (`Copilot`, and any `name[bot]`), installations, tokens |
 | repository.py | `Repository`: commits, protection, environments, starting runs, `fetches` |
+| activity.py | `repo.activity`: who moved which branch; `hold` and `release` make the list lag |
 | protection.py | `Environment`, `Protection`, `Ruleset`, and what each `User.plan` has of them |
 | pulls.py, checks.py | `Pull`, `Comment`; `CheckRun` |
 | issues.py | `Issue`, in `repo.issues`: close, delete, transfer; `repo.has_issues` |

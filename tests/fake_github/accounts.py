@@ -30,6 +30,11 @@ EVENT_NEEDS = {
 }
 
 
+def is_bot(login):
+    """Copilot is the one bot whose login has no suffix."""
+    return login.endswith("[bot]") or login == "Copilot"
+
+
 def covers(held, wanted):
     return LEVELS.index(held) >= LEVELS.index(wanted)
 

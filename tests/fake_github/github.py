@@ -7,7 +7,7 @@ from aiohttp import web
 from tests.support import tools
 
 from . import git_http, graphql, openapi, payloads, rest
-from .accounts import EVENT_NEEDS, App, Installation, PersonalToken, Team, User
+from .accounts import EVENT_NEEDS, App, Installation, PersonalToken, Team, User, is_bot
 from .oidc import Issuer
 from .registering import Registering
 from .repository import PEOPLE, Repository
@@ -88,7 +88,7 @@ class FakeGitHub:
     def user(self, login, type="User"):
         """An account exists from when it is first named."""
         if login.lower() not in self.users:
-            self.users[login.lower()] = User(login, "Bot" if login.endswith("[bot]") else type)
+            self.users[login.lower()] = User(login, "Bot" if is_bot(login) else type)
         return self.users[login.lower()]
 
     def create_team(self, name, members, *, invited=()):

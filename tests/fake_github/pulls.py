@@ -3,6 +3,7 @@ from dataclasses import dataclass, field
 from . import payloads
 from .checks import PASSING
 from .errors import Refused
+from .merge_queue import QUEUE
 from .stamps import new_id, stamp
 
 
@@ -81,6 +82,7 @@ class Pull:
         return self.head_repo.push(files, branch=self.branch, by=by or self.author, **options)
 
     def update_branch(self, *, by=None):
+        """Presses Update branch, which merges the base in. Returns the new head."""
         by = by or self.author
         sha = self.repo.git.merge(self.head, self._base_tip, "merge", f"Merge branch '{self.base}'", by)
         self.head_repo.move_branch(self.branch, sha, by=by)
@@ -210,7 +212,7 @@ class Pull:
     def land(self, sha, by, method):
         self.merge_commit, self.merged_by, self.merge_method = sha, by, method
         self.state, self.closed_at = "closed", stamp()
-        self.repo.move_branch(self.base, sha, by=by)
+        self.repo.move_branch(self.base, sha, by=by, kind="merge_queue_merge" if by == QUEUE else "pr_merge")
         self.announce("closed", by)
         return sha
 

@@ -2,6 +2,7 @@ import asyncio
 
 from . import payloads
 from .accounts import ROLES, covers
+from .activity import Activity
 from .checks import PASSING, Suite
 from .errors import Refused
 from .git import Bare
@@ -30,6 +31,7 @@ class Repository:
         self.git = Bare(
             github.directory / "git" / f"{self.full_name}.git", default_branch, parent and parent.git
         )
+        self.activity = Activity(self.git)
         self.lock = asyncio.Lock()  # for test merges, which move a ref from a thread
         self.roles = {}
         self.branches = {}  # name: sha
@@ -115,9 +117,10 @@ class Repository:
         self.move_branch(branch, sha, by=by)
         return sha
 
-    def move_branch(self, branch, sha, *, by="author"):
-        """Points a branch at a commit. None deletes it."""
+    def move_branch(self, branch, sha, *, by="author", kind=None):
+        """Points a branch at a commit. None deletes it. A merge names its `kind` of activity."""
         before = self.branches.pop(branch, None)
+        self.activity.record(branch, before, sha, by, kind)
         self.git.set_ref(f"refs/heads/{branch}", sha)
         if sha:
             self.branches[branch] = sha

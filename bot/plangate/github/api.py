@@ -9,7 +9,7 @@ from urllib.parse import quote
 from msgspec import convert
 
 from plangate.github.client import App, GitHubError, RepositoryClient
-from plangate.github.models import Approval, CheckRun, Comment, PullRequest, Repository, Run
+from plangate.github.models import Activity, Approval, CheckRun, Comment, PullRequest, Repository, Run
 from plangate.policy.access import Person, Protection
 from plangate.review.checks.check import WORKFLOW_PATH
 
@@ -72,6 +72,26 @@ class RepositoryApi:
                 return None
             raise
         return str(ref["object"]["sha"]) if ref else None
+
+    async def pushes(self, branch: str) -> list[Activity]:
+        """Returns the branch's moves, oldest first, beginning with its latest creation.
+
+        The list is empty where GitHub refuses the endpoint. It can also lag behind the branch or have lost
+        its oldest entries, so a caller must not assume that it is complete.
+        """
+        url = self.base + "/activity{?ref,per_page}"
+        found = []
+        try:
+            async for item in self.client.getiter(url, {"ref": f"refs/heads/{branch}", "per_page": "100"}):
+                found.append(convert(item, Activity))
+                # Anything older belongs to an earlier branch of the same name.
+                if found[-1].is_creation:
+                    break
+        except GitHubError as error:
+            if error.refused:
+                return []
+            raise
+        return found[::-1]
 
     async def pull(self, number: int) -> PullRequest | None:
         found = await self._find(f"{self.base}/pulls/{number}")

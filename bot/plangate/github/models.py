@@ -48,6 +48,19 @@ class PullRequest(Struct, frozen=True):
         return not (self.head.repo and self.base.repo and self.head.repo.id == self.base.repo.id)
 
 
+class Activity(Struct, frozen=True):
+    """One move of a branch. A commit id is all zeros where the branch did not exist."""
+
+    before: str
+    after: str
+    # None when GitHub does not say who it was.
+    actor: User | None = None
+
+    @property
+    def is_creation(self) -> bool:
+        return not self.before.strip("0")
+
+
 class CheckOutput(Struct, frozen=True):
     annotations_count: int = 0
 

@@ -13,9 +13,10 @@ from .actions import (
 )
 from .checks import annotation, check_run, suite
 from .pulls import comment, issue, pull, review
-from .repositories import commit, envelope, push, repository, short_commit
+from .repositories import activity, commit, envelope, push, repository, short_commit
 
 __all__ = [
+    "activity",
     "annotation",
     "app",
     "approval",

@@ -111,3 +111,15 @@ def push(repo, branch, before, after, by):
         "pusher": {"name": by, "email": f"{by}@example.com"},
         "repository": repository(repo) | times,
     }
+
+
+def activity(repo, entry):
+    return {
+        **ids(entry.id),
+        "ref": f"refs/heads/{entry.branch}",
+        "activity_type": entry.kind,
+        "before": entry.before or NO_COMMIT,
+        "after": entry.after or NO_COMMIT,
+        "actor": entry.by and user(repo.github, entry.by),
+        "timestamp": entry.time,
+    }

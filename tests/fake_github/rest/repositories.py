@@ -35,10 +35,30 @@ def list_matching_refs(call):
     return [_ref(call, ref, sha) for ref, sha in _refs(call.repo).items() if ref.startswith(call.path["ref"])]
 
 
+@endpoint("GET", R + "/activity", "contents:read")
+def list_activity(call):
+    """It is paged by a cursor, not by page numbers."""
+    query, size = call.query, min(int(call.query.get("per_page", 30)), 100)
+    if query.keys() & {"actor", "activity_type", "time_period", "before"}:
+        raise NotImplementedError("Activity can be filtered only by its ref here.")
+    branch = query.get("ref", "").removeprefix("refs/heads/")
+    entries = [one for one in call.repo.activity.listed if branch in ("", one.branch)]
+    if query.get("direction", "desc") == "desc":
+        entries.reverse()
+    if "after" in query:
+        entries = entries[[str(one.id) for one in entries].index(query["after"]) + 1 :]
+    if len(entries) > size:
+        call.headers["Link"] = f'<{call.url.update_query(after=entries[size - 1].id)}>; rel="next"'
+    return [payloads.activity(call.repo, one) for one in entries[:size]]
+
+
 @endpoint("GET", R + "/collaborators/{username}/permission", "metadata:read")
 def get_permission(call):
-    login = found(call.github.users.get(call.path["username"].lower())).login
-    role = call.repo.role(login) or ""
+    account = found(call.github.users.get(call.path["username"].lower()))
+    if (login := account.login) == "Copilot":
+        raise ApiError(404, "Copilot is not a user")
+    # Everybody can read a public repository, but a bot is not shown as having that role.
+    role = (call.repo.roles.get(login) if account.type == "Bot" else call.repo.role(login)) or ""
     user = payloads.user(call.github, login) | {"role_name": role}
     return {"permission": ROLES.get(role, "none"), "role_name": role, "user": user}
 
