@@ -31,7 +31,7 @@ repository has those of `repository.PEOPLE`. Webhooks and jobs follow in the bac
 | runs.py, jobs.py | `Run`: approve, reject, bypass, cancel, rerun; `Job`: env, log, OIDC token, kill |
 | runners.py | `github.runners`: pause, take, resume; `ProcessExecutor` |
 | webhooks.py | `github.webhooks`: drop, hold, release, repeat, `deliveries` |
-| traffic.py | `github.traffic`: the request log, `fail`, `lose_response`, rate limits |
+| traffic.py | `github.traffic`: the request log, `fail`, `lose_response`, `lag`, rate limits |
 | registering.py | `github.registering`: the manifest flow's `drafts`, `gives_secret` |
 | oidc.py | `github.oidc`: `issuer`, `rotate` |
 | stamps.py | Ids, and the `clock` |

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from .errors import ApiError
+from .lag import Lag
 from .stamps import clock
 
 
@@ -50,6 +51,7 @@ class Traffic:
     def __init__(self, github):
         self._github = github
         self._troubles = []
+        self._lags = []
         self._spent = {}  # by installation: (time, whether it wrote) for each request
         self._points = defaultdict(deque)  # by installation and endpoint: when each point was used
         self.requests = []
@@ -76,7 +78,7 @@ class Traffic:
         return {r.permission for r in self.requests if r.permission and r.actor == self._github.app.login}
 
     def clear(self):
-        for things in (self._troubles, self._spent, self._points, self.requests):
+        for things in (self._troubles, self._lags, self._spent, self._points, self.requests):
             things.clear()
 
     def fail(self, method, pattern, status=502, *, times=1, headers=None, message="Server Error"):
@@ -91,6 +93,18 @@ class Traffic:
         """Does what is asked, awaits `meanwhile()`, then closes the connection without an answer."""
         self._troubles.append(Trouble(method, pattern, times, None, meanwhile))
         return self._troubles[-1]
+
+    def lag(self, pattern, *, times=1):
+        """Answers the next reads whose path has `pattern` in it with what is true at this moment.
+
+        Only the read of one branch's ref, one pull request or one run lags; a list does not. What is made
+        later gives 404. `times` counts down on the result, and is otherwise as for `fail`.
+        """
+        self._lags.append(Lag.from_now(self._github, pattern, times))
+        return self._lags[-1]
+
+    def lag_for(self, record):
+        return next((lag for lag in self._lags if lag.covers(record)), None)
 
     def charge(self, token, write):
         """Counts a request, or refuses it."""

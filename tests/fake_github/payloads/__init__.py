@@ -13,7 +13,7 @@ from .actions import (
 )
 from .checks import annotation, check_run, suite
 from .pulls import comment, issue, pull, review
-from .repositories import activity, commit, envelope, push, repository, short_commit
+from .repositories import activity, commit, envelope, push, ref, repository, short_commit
 
 __all__ = [
     "activity",
@@ -31,6 +31,7 @@ __all__ = [
     "protecting_app",
     "pull",
     "push",
+    "ref",
     "repository",
     "review",
     "review_given",

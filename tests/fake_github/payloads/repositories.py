@@ -90,6 +90,14 @@ def commit(repo, sha):
     }
 
 
+def ref(repo, name):
+    """The name is `heads/<branch>`."""
+    sha = repo.branches[name.removeprefix("heads/")]
+    target = {"type": "commit", "sha": sha, "url": f"{api(repo)}/commits/{sha}"}
+    url = f"{api(repo)}/git/refs/{name}"
+    return {"ref": f"refs/{name}", "node_id": f"REF_{sha}", "url": url, "object": target}
+
+
 def push(repo, branch, before, after, by):
     def pushed(sha):
         return short_commit(repo, sha) | {"distinct": True, "url": f"{html(repo)}/commit/{sha}"}

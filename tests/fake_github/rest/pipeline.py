@@ -100,7 +100,8 @@ async def _serve(github, endpoint, request):
         github.faults += github.spec.query_faults(endpoint.operation, request.query)
         if request.method != "GET":
             call.body = record.body = _parse(github, endpoint, await request.read())
-        result = endpoint.handler(call)
+        lag = github.traffic.lag_for(record)
+        result = lag.answer(record) if lag else endpoint.handler(call)
         result = await result if inspect.isawaitable(result) else result
     except ApiError as error:
         error.headers = _limits(call) | error.headers

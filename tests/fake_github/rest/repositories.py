@@ -1,6 +1,6 @@
 from .. import payloads
 from ..accounts import ROLES
-from ..errors import ApiError, found
+from ..errors import ApiError, found, not_found
 from .pipeline import R, endpoint
 
 
@@ -17,22 +17,19 @@ def get_repository(call):
 def _refs(repo):
     if not repo.branches:
         raise ApiError(409, "Git Repository is empty.")
-    return {f"heads/{branch}": sha for branch, sha in sorted(repo.branches.items())}
-
-
-def _ref(call, ref, sha):
-    target = {"type": "commit", "sha": sha, "url": payloads.commit(call.repo, sha)["url"]}
-    return {"ref": f"refs/{ref}", "node_id": f"REF_{sha}", "url": str(call.url), "object": target}
+    return [f"heads/{branch}" for branch in sorted(repo.branches)]
 
 
 @endpoint("GET", R + "/git/ref/{ref}", "contents:read")
 def get_ref(call):
-    return _ref(call, call.path["ref"], found(_refs(call.repo).get(call.path["ref"])))
+    if call.path["ref"] not in _refs(call.repo):
+        raise not_found()
+    return payloads.ref(call.repo, call.path["ref"])
 
 
 @endpoint("GET", R + "/git/matching-refs/{ref}", "contents:read")
 def list_matching_refs(call):
-    return [_ref(call, ref, sha) for ref, sha in _refs(call.repo).items() if ref.startswith(call.path["ref"])]
+    return [payloads.ref(call.repo, ref) for ref in _refs(call.repo) if ref.startswith(call.path["ref"])]
 
 
 @endpoint("GET", R + "/activity", "contents:read")
