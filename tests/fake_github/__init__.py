@@ -26,6 +26,7 @@ repository has those of `repository.PEOPLE`. Webhooks and jobs follow in the bac
 | activity.py | `repo.activity`: who moved which branch; `hold` and `release` make the list lag |
 | protection.py | `Environment`, `Protection`, `Ruleset`, and what each `User.plan` has of them |
 | pulls.py, checks.py | `Pull`, `Comment`; `CheckRun` |
+| reviews.py | Which reviews a protection still waits for: counts, code owners, teams, the last push |
 | issues.py | `Issue`, in `repo.issues`: close, delete, transfer; `repo.has_issues` |
 | merge_queue.py | `Group`, an entry of `repo.queue`; see `Pull.enqueue` and `repo.hold_queue` |
 | runs.py, jobs.py | `Run`: approve, reject, bypass, cancel, rerun; `Job`: env, log, OIDC token, kill |

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -15,6 +16,7 @@ ENV = {
     "GIT_CONFIG_NOSYSTEM": "1",
     "LC_ALL": "C",
 }
+STATUSES = {"A": "added", "D": "removed", "M": "modified", "R": "renamed", "T": "changed"}
 CONFIG = """\
 [uploadpack]
 allowFilter = true
@@ -40,6 +42,16 @@ class Commit:
     message: str
     author: str
     time: str
+
+
+@dataclass(frozen=True)
+class Change:
+    status: str  # as GitHub words it
+    path: str
+    former: str | None
+    blob: str
+    additions: int
+    deletions: int
 
 
 def _data(content):
@@ -117,6 +129,23 @@ class Bare:
         """The commits that `head` adds to `base`, oldest first."""
         added = self.ancestors(head) - self.ancestors(base)
         return [commit for sha, commit in list(self.commits.items()) if sha in added]
+
+    def changes(self, base, head):
+        """What `head` has changed since it left `base`."""
+        output = self.text("diff", "--raw", "--numstat", "--no-abbrev", "-z", "-M", f"{base}...{head}")
+        fields, files = deque(output.split("\0")), []
+        while fields[0].startswith(":"):
+            *_, blob, letter = fields.popleft().split()
+            former = fields.popleft() if letter[0] == "R" else None
+            files.append((STATUSES[letter[0]], fields.popleft(), former, blob))
+        changes = []
+        for status, path, former, blob in files:
+            counts = [int(count.replace("-", "0")) for count in fields.popleft().split("\t")[:2]]
+            # The line counts of a renamed file are followed by its two names.
+            for _ in range(2 if former else 0):
+                fields.popleft()
+            changes.append(Change(status, path, former, blob, *counts))
+        return changes
 
     def merged_tree(self, base, head):
         """None if the two conflict."""

@@ -22,7 +22,15 @@ class Protection:
     admins_bypass: bool = False
     ruleset: bool = True
     queue: bool = False
+    code_owners: bool = False
+    dismiss_stale: bool = False
+    last_push: bool = False
+    teams: tuple = ()  # of (Team, file patterns, approvals)
     id: int = field(default_factory=new_id)
+
+    @property
+    def asks_for_reviews(self):
+        return bool(self.reviews or self.code_owners or self.last_push or self.teams)
 
 
 @dataclass

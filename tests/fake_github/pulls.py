@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from . import payloads
+from . import payloads, reviews
 from .checks import PASSING
 from .errors import Refused
 from .merge_queue import QUEUE
@@ -159,9 +159,9 @@ class Pull:
         protection = self.repo.protections.get(self.base)
         if protection is None or protection.ruleset or not protection.reviews:
             return None
-        if "CHANGES_REQUESTED" in self._verdicts:
+        if any(one.state == "CHANGES_REQUESTED" for one in reviews.verdicts(self)):
             return "CHANGES_REQUESTED"
-        return "APPROVED" if self._verdicts.count("APPROVED") >= protection.reviews else "REVIEW_REQUIRED"
+        return "REVIEW_REQUIRED" if any(reviews.blockers(self, protection)) else "APPROVED"
 
     def blockers(self, bypass=False):
         """Why branch protection refuses a merge now."""
@@ -176,10 +176,7 @@ class Pull:
             for name, state in self.repo.required_checks([protection], self.head)
             if state not in PASSING
         ]
-        if self._verdicts.count("APPROVED") < protection.reviews:
-            reasons.append(f"At least {protection.reviews} approving review is required.")
-        if protection.reviews and "CHANGES_REQUESTED" in self._verdicts:
-            reasons.append("A reviewer has requested changes.")
+        reasons += reviews.blockers(self, protection)
         if protection.strict and self._base_tip not in self.repo.git.ancestors(self.head):
             reasons.append("The branch is not up to date with its base.")
         return reasons
@@ -236,6 +233,9 @@ class Pull:
             return self.close(by=by)
         before = self.head
         self._take_head()
+        if any(protection.dismiss_stale for protection in self.repo.rules(self.base)):
+            for review in [one for one in self.reviews if one.state == "APPROVED"]:
+                self.dismiss(review, by=by)
         return self.announce("synchronize", by, before=before, after=self.head)
 
     def announce(self, action, by, **more):
@@ -254,17 +254,7 @@ class Pull:
         # GitHub's `base.sha` does not follow the base branch.
         self.base_sha = self._base_tip
         self.repo.git.set_ref(f"refs/pull/{self.number}/head", self.head)
-        lines = self.repo.git.text("diff", "--numstat", f"{self.base_sha}...{self.head}").splitlines()
-        self.line_counts = [[int(n.replace("-", "0")) for n in line.split("\t")[:2]] for line in lines]
-
-    @property
-    def _verdicts(self):
-        verdicts = {
-            review.author: review.state
-            for review in self.reviews
-            if review.state != "COMMENTED" and self.repo.can(review.author, "write")
-        }
-        return list(verdicts.values())
+        self.files = self.repo.git.changes(self.base_sha, self.head)
 
     def _announce_review(self, action, review, by):
         self.updated_at = stamp()

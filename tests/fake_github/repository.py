@@ -186,13 +186,15 @@ class Repository:
         admins_bypass=True,
         ruleset=True,
         queue=False,
+        **review_rules,
     ):
         """A list of `checks` is pinned to the App; a mapping gives each an App id, or None for any source.
 
         Without `ruleset` it is classic protection, which the rules endpoint does not show.
+        The `review_rules` are `code_owners`, `dismiss_stale`, `last_push` and `teams`; see `Protection`.
         """
         checks = checks if isinstance(checks, dict) else dict.fromkeys(checks, self.github.app.id)
-        protection = Protection(checks, reviews, strict, admins_bypass, ruleset, queue)
+        protection = Protection(checks, reviews, strict, admins_bypass, ruleset, queue, **review_rules)
         self.protections[branch or self.default_branch] = protection
 
     def rules(self, branch):

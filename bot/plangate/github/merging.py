@@ -3,19 +3,12 @@
 from typing import Any
 from urllib.parse import quote
 
+from plangate.github import review_facts
 from plangate.github.api import RepositoryApi
 from plangate.github.client import GitHubError
 from plangate.github.models import CheckRun, PullRequest
 from plangate.policy import branch_rules
-from plangate.policy.branch_rules import (
-    CheckResult,
-    Readiness,
-    RequiredCheck,
-    Review,
-    ReviewFacts,
-    ReviewRules,
-    TeamRule,
-)
+from plangate.policy.branch_rules import CheckResult, Count, Readiness, RequiredCheck, ReviewRules, TeamRule
 from plangate.policy.commands import MergeMethod
 from plangate.review.checks.check import GATE
 
@@ -36,9 +29,11 @@ Json = dict[str, Any]
 
 async def readiness(api: RepositoryApi, pull: PullRequest) -> Readiness:
     rules = await _rules(api, pull)
+    reviews = await _count_reviews(api, pull, _review_rules(rules))
     return Readiness(
         draft=pull.draft,
-        lacks_reviews=await _lacks_reviews(api, pull, _review_rules(rules)),
+        lacks_reviews=reviews.lacking,
+        unknown=reviews.unknown,
         unpassed=await _unpassed(api, pull, rules),
     )
 
@@ -78,6 +73,7 @@ def _review_rules(rules: list[Json]) -> ReviewRules:
     found = _parameters(rules, "pull_request")
     return ReviewRules(
         approvals=max((rule["required_approving_review_count"] for rule in found), default=0),
+        code_owners=any(rule.get("require_code_owner_review") for rule in found),
         dismiss_stale=any(rule.get("dismiss_stale_reviews_on_push") for rule in found),
         last_push=any(rule.get("require_last_push_approval") for rule in found),
         teams=tuple(
@@ -88,15 +84,13 @@ def _review_rules(rules: list[Json]) -> ReviewRules:
     )
 
 
-async def _lacks_reviews(api: RepositoryApi, pull: PullRequest, rules: ReviewRules) -> bool:
-    decision = (await _state(api, pull.number))["reviewDecision"]
-    reviews = []
-    if branch_rules.approvals_to_count(rules, decision):
-        listed = await api.get_all(dict[str, Any], f"/pulls/{pull.number}/reviews")
-        reviews = [Review(r["user"]["login"], r["state"], r["commit_id"]) for r in listed if r["user"]]
-    writers = [r.login for r in branch_rules.verdicts(reviews) if (await api.person(r.login)).can_write]
-    facts = ReviewFacts(head=pull.head.sha, decision=decision, reviews=reviews, writers=writers)
-    return branch_rules.lacks_reviews(rules, facts)
+async def _count_reviews(api: RepositoryApi, pull: PullRequest, rules: ReviewRules) -> Count:
+    if branch_rules.github_objects((await _state(api, pull.number))["reviewDecision"]):
+        return Count(lacking=True)
+    demanded = await review_facts.demands(api, pull, rules)
+    if not demanded:
+        return Count(lacking=False)
+    return branch_rules.count(rules, demanded, await review_facts.facts(api, pull, rules, demanded))
 
 
 async def _unpassed(api: RepositoryApi, pull: PullRequest, rules: list[Json]) -> tuple[str, ...]:

@@ -36,6 +36,8 @@ class PullRequest(Struct, frozen=True):
     user: User | None = None
     node_id: str = ""
     draft: bool = False
+    # GitHub leaves it out of lists of pull requests.
+    changed_files: int = 0
     merged_at: datetime | None = None
     merge_commit_sha: str | None = None
 

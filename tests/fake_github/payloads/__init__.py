@@ -12,7 +12,7 @@ from .actions import (
     workflow_file,
 )
 from .checks import annotation, check_run, suite
-from .pulls import comment, issue, pull, review
+from .pulls import changed_file, comment, issue, pull, review
 from .repositories import activity, commit, envelope, push, ref, repository, short_commit
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "annotation",
     "app",
     "approval",
+    "changed_file",
     "check_run",
     "comment",
     "commit",

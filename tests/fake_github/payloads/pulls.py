@@ -65,9 +65,22 @@ def pull(pull, full=True):
         "comments": len(pull.comments),
         "review_comments": 0,
         "commits": len(repo.git.between(pull.base_sha, pull.head)),
-        "additions": sum(added for added, _ in pull.line_counts),
-        "deletions": sum(removed for _, removed in pull.line_counts),
-        "changed_files": len(pull.line_counts),
+        "additions": sum(file.additions for file in pull.files),
+        "deletions": sum(file.deletions for file in pull.files),
+        "changed_files": len(pull.files),
+    }
+
+
+def changed_file(pull, file):
+    return {
+        **links(api(pull.repo), "blob contents raw"),
+        "sha": file.blob,
+        "filename": file.path,
+        "status": file.status,
+        "additions": file.additions,
+        "deletions": file.deletions,
+        "changes": file.additions + file.deletions,
+        **({"previous_filename": file.former} if file.former else {}),
     }
 
 

@@ -1,6 +1,7 @@
 from .. import payloads
 from ..accounts import Token, covers
 from ..errors import ApiError, found, not_found
+from ..payloads.accounts import reviewer
 from ..stamps import stamp
 from .pipeline import ANY_TOKEN, APP_JWT, endpoint
 
@@ -81,3 +82,22 @@ def get_membership(call):
     if team.org is not call.token.installation.account:
         raise not_found()
     return {"url": str(call.url), "role": "member", "state": found(states.get(login))}
+
+
+def _visible_teams(call):
+    """An installation sees the teams of its own organisation only."""
+    account = call.token.installation.account
+    if account.type != "Organization" or account.login.lower() != call.path["org"].lower():
+        raise not_found()
+    return [team for team in call.github.teams.values() if team.org is account]
+
+
+@endpoint("GET", "/orgs/{org}/teams", "members:read")
+def list_teams(call):
+    return [reviewer(call.github, team)["reviewer"] for team in call.page(_visible_teams(call))]
+
+
+@endpoint("GET", "/orgs/{org}/teams/{team_slug}/members", "members:read")
+def list_members(call):
+    team = call.pick(_visible_teams(call), "team_slug", "slug")
+    return [payloads.user(call.github, login) for login in call.page(team.members)]

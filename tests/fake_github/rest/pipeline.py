@@ -47,7 +47,7 @@ def operations():
 def routes(github):
     for endpoint in _endpoints:
         method, path = endpoint.operation.split()
-        path = re.sub(r"\{(ref|branch)\}", r"{\1:.+}", path)
+        path = re.sub(r"\{(ref|branch|path)\}", r"{\1:.+}", path)
         for each in dict.fromkeys([path, path.replace(R, "/repositories/{repository_id}")]):
             yield web.route(method, f"/api/v3{each}", functools.partial(_serve, github, endpoint))
 

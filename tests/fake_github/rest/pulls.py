@@ -68,6 +68,13 @@ def list_reviews(call):
     return [payloads.review(pull, review) for review in call.page(pull.reviews)]
 
 
+@endpoint("GET", R + "/pulls/{pull_number}/files", "pull_requests:read")
+def list_files(call):
+    """The list ends at 3,000 files, with no sign that there are more."""
+    pull = _pull(call)
+    return [payloads.changed_file(pull, file) for file in call.page(pull.files[:3000])]
+
+
 @endpoint("PUT", R + "/pulls/{pull_number}/merge", "contents:write")
 async def merge_pull(call):
     pull, body = _pull(call), call.body

@@ -1,3 +1,5 @@
+import base64
+
 from .. import payloads
 from ..accounts import ROLES
 from ..errors import ApiError, found, not_found
@@ -30,6 +32,26 @@ def get_ref(call):
 @endpoint("GET", R + "/git/matching-refs/{ref}", "contents:read")
 def list_matching_refs(call):
     return [payloads.ref(call.repo, ref) for ref in _refs(call.repo) if ref.startswith(call.path["ref"])]
+
+
+@endpoint("GET", R + "/contents/{path}", "contents:read")
+def get_content(call):
+    """Only files are served here. One over 1 MB comes without its content."""
+    repo, path = call.repo, call.path["path"]
+    sha = found(repo.resolve(call.query.get("ref", repo.default_branch).removeprefix("refs/")))
+    content = found(repo.git.read(sha, path))
+    whole = len(content) <= 2**20
+    return {
+        "type": "file",
+        "name": path.rpartition("/")[2],
+        "path": path,
+        "sha": repo.git.text("rev-parse", f"{sha}:{path}").strip(),
+        "size": len(content),
+        "encoding": "base64" if whole else "none",
+        "content": base64.encodebytes(content).decode() if whole else "",
+        **dict.fromkeys(("url", "git_url", "html_url", "download_url"), str(call.url)),
+        "_links": dict.fromkeys(("self", "git", "html"), str(call.url)),
+    }
 
 
 @endpoint("GET", R + "/activity", "contents:read")
@@ -107,13 +129,21 @@ def _rules(repo, protection):
                 for context, app_id in protection.checks.items()
             ],
         }
-    if protection.reviews:
+    if protection.asks_for_reviews or protection.dismiss_stale:
         rules["pull_request"] = {
             "required_approving_review_count": protection.reviews,
-            "dismiss_stale_reviews_on_push": False,
-            "require_code_owner_review": False,
-            "require_last_push_approval": False,
+            "dismiss_stale_reviews_on_push": protection.dismiss_stale,
+            "require_code_owner_review": protection.code_owners,
+            "require_last_push_approval": protection.last_push,
             "required_review_thread_resolution": False,
+            "required_reviewers": [
+                {
+                    "reviewer": {"id": team.id, "type": "Team"},
+                    "file_patterns": list(patterns),
+                    "minimum_approvals": count,
+                }
+                for team, patterns, count in protection.teams
+            ],
         }
     if protection.queue:
         rules["merge_queue"] = {
