@@ -9,7 +9,7 @@ default_permissions:
   contents: write       # read the repository; write only to merge, with `automerge`
   deployments: write    # answer as a deployment protection rule
   issues: write         # hear comment commands; write only the drift issue
-  members: read         # teams among approvers and reviewers
+  members: read         # teams among approvers, reviewers and code owners
   merge_queues: read    # hear of merge groups
   metadata: read        # who may write
   pull_requests: write  # the comment, and answers to commands

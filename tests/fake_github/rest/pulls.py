@@ -6,7 +6,8 @@ from ..stamps import new_id, parse_time, stamp
 from .pipeline import R, endpoint
 
 READ_COMMENTS = "pull_requests:read", "issues:read"
-WRITE_COMMENTS = "pull_requests:write", "issues:write"
+# The documentation also allows `issues:write`, but on a pull request that has been reported to give 403.
+WRITE_COMMENTS = ("pull_requests:write",)
 
 
 def _pull(call, parameter="pull_number"):
