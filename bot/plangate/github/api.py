@@ -43,7 +43,7 @@ class RepositoryApi:
         return [convert(item, kind) async for item in pages]
 
     async def _find(self, url: str, **variables: str) -> Any:
-        """None for what does not exist."""
+        """Returns None where GitHub answers 404."""
         try:
             return await self.client.getitem(url, variables)
         except GitHubError as error:
@@ -52,6 +52,7 @@ class RepositoryApi:
             raise
 
     async def _post_unless(self, too_late: int, path: str, data: object) -> bool:
+        """Returns False on the status `too_late`, by which GitHub says that nothing is left to do."""
         try:
             await self.client.post(self.base + path, data=data)
         except GitHubError as error:
@@ -64,7 +65,7 @@ class RepositoryApi:
         return await self.get(Repository, "")
 
     async def tip(self, branch: str) -> str | None:
-        """None in an empty repository."""
+        """Returns None if the branch is missing, or if the repository is empty, which gives 409."""
         try:
             ref = await self._find(self.base + f"/git/ref/heads/{quote(branch)}")
         except GitHubError as error:
@@ -101,7 +102,7 @@ class RepositoryApi:
         return await self.get_all(PullRequest, "/pulls", state="open")
 
     async def person(self, login: str, names: Collection[str] = ()) -> Person:
-        """With their membership of the teams among `names`."""
+        """Returns the person's permission, and which of the teams among `names` they belong to."""
         access = await self._find(self.base + "/collaborators/{login}/permission", login=login)
         teams = set()
         for name in names:
@@ -113,7 +114,7 @@ class RepositoryApi:
         return Person(login, access["permission"] if access else "none", frozenset(teams))
 
     async def protection(self, environment: str) -> Protection | None:
-        """None when the environment does not exist."""
+        """Returns None if the environment does not exist."""
         found = await self._find(self.base + "/environments/{name}", name=environment)
         if found is None:
             return None
@@ -153,7 +154,7 @@ class RepositoryApi:
         )
 
     async def merge_groups(self, branch: str) -> dict[str, str]:
-        """The commits of the branch's merge queue, by the names of their branches."""
+        """Returns the commit of each entry in the branch's merge queue, keyed by its temporary branch."""
         refs = await self.get(
             list[dict[str, Any]], f"/git/matching-refs/heads/gh-readonly-queue/{quote(branch)}/"
         )
@@ -173,7 +174,7 @@ class RepositoryApi:
         )
 
     async def dispatch(self, branch: str, inputs: Mapping[str, str]) -> int | None:
-        """The run's id, where GitHub tells it."""
+        """Starts the workflow and returns the run's id, or None where GitHub does not report it."""
         url = f"{self.base}/actions/workflows/{WORKFLOW}/dispatches"
         body = {"ref": branch, "inputs": inputs}
         if self.app.tells_run_id:
@@ -184,12 +185,12 @@ class RepositoryApi:
                 if error.status != 422:
                     raise
         await self.client.post(url, data=body)
-        # It was the field that was refused, as by Enterprise Server, and not the dispatch.
+        # The dispatch worked without `return_run_details`, so this server does not know that field.
         self.app.tells_run_id = False
         return None
 
     async def run(self, run_id: int) -> Run | None:
-        """A new run is briefly missing, and a deleted one for good."""
+        """Returns None for a deleted run, and also for a new one that GitHub does not show yet."""
         found = await self._find(f"{self.base}/actions/runs/{run_id}")
         return convert(found, Run) if found else None
 
@@ -200,7 +201,7 @@ class RepositoryApi:
         )
 
     async def cancel(self, run_id: int) -> bool:
-        """False when the run is missing."""
+        """Returns False if the run is missing. A run that has already ended counts as cancelled."""
         try:
             await self._post_unless(409, f"/actions/runs/{run_id}/cancel", b"")
         except GitHubError as error:
@@ -216,7 +217,7 @@ class RepositoryApi:
         return [each for each in found if environment.lower() in (e.name.lower() for e in each.environments)]
 
     async def answer_rule(self, run_id: int, environment: str, approve: bool, comment: str) -> bool:
-        """False when nothing was waiting for an answer."""
+        """Answers as a deployment protection rule. Returns False if no job was waiting for that."""
         answer = {
             "environment_name": environment,
             "state": "approved" if approve else "rejected",

@@ -18,12 +18,12 @@ from cachetools import LRUCache
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from yarl import URL
 
-# The next version drops `merge_commit_sha`, and Enterprise Server before 3.21 does not know it.
+# The next version drops `merge_commit_sha`, which the bot reads, and needs Enterprise Server 3.21.
 API_VERSION = "2022-11-28"
 JWT_REUSE_SECONDS = 300
 CACHE_BYTES = 32 * 2**20
 READ_RETRY_SECONDS = (0.2, 1.0)
-# A token that goes to git must outlast a slow fetch.
+# A token is renewed this long before it expires, because git may use it throughout a slow fetch.
 TOKEN_MARGIN_SECONDS = 900
 _ACCESS_SECONDS = 5
 
@@ -31,7 +31,7 @@ Response = tuple[int, Mapping[str, str], bytes]
 
 
 class GitHubError(Exception):
-    """Without a status, no answer came, and a write may or may not have happened."""
+    """A request failed. If `status` is None no answer came, so a write may still have happened."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
         super().__init__(message)
@@ -40,12 +40,12 @@ class GitHubError(Exception):
 
     @property
     def refused(self) -> bool:
-        """GitHub did nothing, and would say the same again."""
+        """Whether GitHub rejected the request itself, so that repeating it would not help."""
         return self.status is not None and 400 <= self.status < 500 and self.retry_after is None
 
 
 def described(error: Exception) -> str:
-    """Never its `repr`, in which aiohttp gives the request's headers and the proxy's password."""
+    """Describes an error without its `repr`, where aiohttp shows the headers and the proxy's password."""
     return re.sub(r"(?<=://)[^/\s]*@", "", f"{type(error).__name__}: {error}").removesuffix(": ")
 
 
@@ -68,7 +68,7 @@ class Host:
 
 @lru_cache(maxsize=4)
 def signing_key(pem: str) -> Any:
-    """Kept, because checking a key as it is loaded holds up the event loop for a tenth of a second."""
+    """The key is cached, because loading it holds up the event loop for a tenth of a second."""
     return load_pem_private_key(pem.encode(), None)
 
 
@@ -94,7 +94,7 @@ class App:
         self._tokens: dict[int, tuple[str, float]] = {}
         self._minting: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.limited_until: dict[int | None, float] = {}
-        # GitHub does not charge for a 304.
+        # Responses are kept with their ETags, because a 304 does not count against the rate limit.
         self.cache: LRUCache[tuple[int | None, str], Response] = LRUCache(
             CACHE_BYTES, lambda hit: len(hit[2]) + 2000
         )
@@ -127,12 +127,12 @@ class App:
         self._tokens.pop(installation, None)
 
     async def installations(self) -> list[int]:
-        """Those that are not suspended."""
+        """Returns the ids of the installations that are not suspended."""
         listing = self.client().getiter("/app/installations?per_page=100")
         return [each["id"] async for each in listing if not each["suspended_at"]]
 
     async def repositories(self, installation: int) -> dict[int, str]:
-        """Their names, by id."""
+        """Returns the full names of the installation's repositories, keyed by id."""
         listing = self.client(installation).getiter(
             "/installation/repositories?per_page=100", iterable_key="repositories"
         )
@@ -140,7 +140,7 @@ class App:
 
 
 class Client(gidgethub.abc.GitHubAPI):
-    """Raises `GitHubError` for every failure. Only reads are retried: a write may have happened."""
+    """Raises `GitHubError` for every failure. A write is not retried, because it may have happened."""
 
     to_grant = "Grant the App"
 
@@ -192,7 +192,7 @@ class Client(gidgethub.abc.GitHubAPI):
             self._before_write()
         headers = {**headers, "authorization": f"Bearer {token}", "x-github-api-version": API_VERSION}
         try:
-            # Encoded already: `%2F` in an environment's name must stay as it is.
+            # The URL is already encoded. Encoding it again could alter `%2F` in an environment's name.
             async with self._app.session.request(
                 method, URL(url, encoded=True), headers=headers, data=body
             ) as reply:
@@ -213,10 +213,11 @@ class Client(gidgethub.abc.GitHubAPI):
 
 
 class RepositoryClient(Client):
-    """Its refusals are about what was asked for.
+    """A client that tells a refused request from lost access to the whole repository.
 
-    GitHub also answers 403 and 404 once the App is suspended or the repository has left it. Taken at their
-    word, those would close pull requests and fail jobs.
+    GitHub also answers 403 and 404 once the App is suspended or the repository has left the installation.
+    Callers would conclude that a pull request or a run is gone, so this client first checks that the
+    repository can be read. If it cannot, the error says to try again later.
     """
 
     def __init__(self, app: App, installation: int, name: str, before_write: Callable[[], None]) -> None:

@@ -20,7 +20,7 @@ class _FetchError(GitError):
 
 @dataclass(frozen=True)
 class Clone:
-    """Its calls block, and may come from several processes at once."""
+    """A clone on disk. Its methods block, and take a file lock because several processes share it."""
 
     path: Path
     url: str
@@ -35,7 +35,8 @@ class Clone:
             "remote.origin.partialCloneFilter": "blob:none",
             **login(self.url, self.token),
             "credential.helper": "",
-            # GitHub sends a few bytes every five seconds while it prepares a pack.
+            # GitHub sends a few bytes every five seconds while it prepares a pack, so a silent minute
+            # means that the connection is dead.
             "http.lowSpeedLimit": "1",
             "http.lowSpeedTime": "60",
             "gc.autoDetach": "false",
@@ -44,11 +45,11 @@ class Clone:
         return Git(self.path, config)
 
     def tree(self, revision: str) -> GitTree:
-        # Without a remote, git fetches nothing by itself, as it would do without end for a damaged pack.
+        # This git is given no remote, because with one it would fetch a damaged pack's objects endlessly.
         return GitTree(Git(self.path, _LOCAL), revision, self._fetch_blobs)
 
     def fetch(self, commits: Mapping[str, str]) -> None:
-        """Each commit is kept under its name, which lets the next fetch leave out shared history."""
+        """Fetches the commits and keeps a ref to each, so that the next fetch leaves out shared history."""
         with self._locked():
             try:
                 present = self.present(commits.values())
@@ -61,12 +62,12 @@ class Clone:
     def present(self, ids: Collection[str], *options: str) -> set[str]:
         # `--missing` keeps git from downloading the objects that it is asked about.
         command = ("rev-list", "--no-walk", "--missing=allow-any", "--ignore-missing", *options, "--stdin")
-        # Without `--git-dir`, git would take a checkout around a missing clone for it.
+        # Without `--git-dir`, git would use a repository in a parent directory if the clone is missing.
         listing = self.git.run("--git-dir=.", *command, stdin="\n".join(ids).encode()).stdout
         return set(listing.decode().split())
 
     def ancestors(self, commit: str, among: Collection[str]) -> set[str]:
-        """Those of `among` that `commit` contains."""
+        """Returns the commits of `among` that are in the history of `commit`."""
         command = ("merge-base", "--is-ancestor")
         return {
             each
@@ -75,7 +76,7 @@ class Clone:
         }
 
     def recover(self, error: GitError) -> None:
-        """Discards the clone, unless it looks sound and GitHub is why a download failed."""
+        """Deletes the clone, unless it looks sound and the download failed on GitHub's side."""
         with self._locked():
             if isinstance(error, _FetchError) and self._is_githubs_fault(error) and self._is_connected():
                 # No other fetch is running, so a lock file is one that a killed git left.
@@ -85,7 +86,7 @@ class Clone:
                 shutil.rmtree(self.path, ignore_errors=True)
 
     def _is_githubs_fault(self, error: GitError) -> bool:
-        """fsck cannot clear a clone: it takes the blobs of a damaged pack for ones not fetched yet."""
+        """Asks the remote, because fsck mistakes the blobs of a damaged pack for ones not yet fetched."""
         return "not our ref" in str(error) or not self._succeeds("ls-remote", "origin", "HEAD")
 
     def _is_connected(self) -> bool:

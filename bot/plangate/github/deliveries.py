@@ -23,7 +23,7 @@ class Attempt(Struct, frozen=True):
 
 
 async def attempts_since(app: App, moment: float) -> AsyncIterator[Attempt]:
-    """Newest first. GitHub's own filter takes 400 to 599 for failures, and so may miss a timeout."""
+    """Yields every attempt, newest first, because GitHub's filter for failures may miss a timeout."""
     async for item in app.client().getiter("/app/hook/deliveries?per_page=100"):
         attempt = convert(item, Attempt)
         if attempt.delivered_at.timestamp() < moment:

@@ -8,7 +8,7 @@ from plangate.github.api import RepositoryApi
 from plangate.github.client import GitHubError
 from plangate.github.models import User
 
-# For a deleted issue, and for a repository whose issues are switched off.
+# GitHub gives this status for a deleted issue, and in a repository whose issues are switched off.
 GONE = 410
 
 
@@ -22,11 +22,12 @@ class Issue(Struct, frozen=True):
 
 
 async def find(api: RepositoryApi, number: int | None, marker: str) -> Issue | None:
-    """The issue of that number if it is still here, or else the App's newest with the marker."""
+    """Returns that issue if it is still in this repository, or else the App's newest one with the marker."""
     if number is not None:
         try:
             issue = await api.get(Issue, f"/issues/{number}")
-            # GitHub redirects to a transferred issue. Its new repository may have other readers.
+            # GitHub redirects to a transferred issue, which must not be written to, because its new
+            # repository may have other readers.
             if issue.repository_url.lower().endswith(api.base.lower()):
                 return issue
         except GitHubError as error:

@@ -12,7 +12,7 @@ from plangate.policy.branch_rules import CheckResult, Count, Readiness, Required
 from plangate.policy.commands import MergeMethod
 from plangate.review.checks.check import GATE
 
-# Only GraphQL knows of code owners, and tells classic protection to an App that is no administrator.
+# REST shows the reviews that classic protection requires only to administrators, so GraphQL is asked.
 _STATE = """
 query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
@@ -39,10 +39,10 @@ async def readiness(api: RepositoryApi, pull: PullRequest) -> Readiness:
 
 
 async def merge(api: RepositoryApi, pull: PullRequest, method: MergeMethod | None) -> None:
-    """Merges, or queues, this head and no other."""
+    """Merges or queues the pull request. It names the head, so GitHub refuses if a push came since."""
     state = await _state(api, pull.number)
     if state["isInMergeQueue"]:
-        # By a request whose answer was lost, or by a person.
+        # A person has queued it already, or an earlier request did whose answer was lost.
         return
     if state["isMergeQueueEnabled"]:
         await _graphql(api, _ENQUEUE, id=pull.node_id, head=pull.head.sha)
@@ -122,7 +122,7 @@ async def _rules(api: RepositoryApi, pull: PullRequest) -> list[Json]:
     try:
         return await api.get_all(dict[str, Any], f"/rules/branches/{quote(pull.base.ref, safe='')}")
     except GitHubError as error:
-        # A private repository on GitHub's free plan can have no rules, and is told so with a refusal.
+        # GitHub refuses this endpoint for a private repository on the free plan, which cannot have rules.
         if error.refused and "Upgrade to GitHub" in str(error):
             return []
         raise
@@ -138,7 +138,7 @@ async def _state(api: RepositoryApi, number: int) -> Any:
 
 
 async def _graphql(api: RepositoryApi, query: str, **variables: object) -> Any:
-    # Not gidgethub's `graphql`, which would pass by the client's token and rate limits.
+    # gidgethub's `graphql` is not used, because it has its own token handling and error types.
     url = api.app.host.api.removesuffix("/v3") + "/graphql"
     answer = await api.client.post(url, data={"query": query, "variables": variables})
     if errors := answer.get("errors"):

@@ -24,7 +24,7 @@ class Repository(Struct, frozen=True):
 class Side(Struct, frozen=True):
     ref: str
     sha: str
-    # None once a fork is deleted.
+    # It is None once the fork has been deleted.
     repo: Repository | None = None
 
 
@@ -55,7 +55,7 @@ class Activity(Struct, frozen=True):
 
     before: str
     after: str
-    # None when GitHub does not say who it was.
+    # It is None when GitHub does not say who pushed.
     actor: User | None = None
 
     @property
@@ -93,7 +93,7 @@ class Comment(Struct, frozen=True):
 
     @property
     def pull(self) -> int | None:
-        """None on an issue."""
+        """Returns the pull request's number, or None for a comment on an issue."""
         found = re.search(r"/pull/(\d+)#", self.html_url)
         return int(found[1]) if found else None
 

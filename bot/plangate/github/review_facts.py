@@ -98,7 +98,7 @@ async def _changed_paths(api: RepositoryApi, pull: PullRequest) -> list[str] | N
 
 
 async def _team_names(api: RepositoryApi, ids: Collection[int]) -> dict[int, str]:
-    """A ruleset gives only a team's id, and the endpoints that take an id are closing down."""
+    """A ruleset gives only a team's id, but its name is needed to list its members and to tell the user."""
     owner = api.name.partition("/")[0]
     teams = await _list(api, f"/orgs/{owner}/teams") if ids else None
     return {
