@@ -112,6 +112,20 @@ def test_values_pass_from_the_top_to_environments_to_roots():
     assert (found.root("dev").review.protect, found.root("dev").exclude) == (("*",), ())
 
 
+@pytest.mark.parametrize(
+    ("environments", "earlier"),
+    [
+        ("{prod: {}}", ()),
+        ("{prod: {after: [dev, dev]}}", ("dev",)),
+        ("{prod: {after: uat}, uat: {after: dev}, dev: {after: lab}}", ("uat", "dev", "lab")),
+        ("{prod: {after: [eu, us]}, eu: {after: dev}, us: {after: dev}}", ("eu", "us", "dev")),
+        ("{prod: {after: uat}, dr: {after: [prod, dev]}}", ("uat",)),
+    ],
+)
+def test_r6_after_is_transitive(environments, earlier):
+    assert parse(f"environments: {environments}").environment("prod").after == earlier
+
+
 @pytest.mark.parametrize("rules", [Environment, RunOptions, ReviewOptions])
 def test_every_rule_has_a_key(rules):
     valid = keys.FILE.keys["environments"].kind.item.keys
@@ -275,6 +289,7 @@ def test_a_file_without_content_gives_the_defaults(text):
         ("env_vars: {A-B: 1}", 1, "letters, digits and underscores"),
         ("runs_on: a\nuse_private_agent: false", 2, "Keep one"),
         ("environments:\n  a: {after: b}\n  b: {after: a}", 2, "a after b after a"),
+        ("environments:\n  a: {after: b}\n  b: {after: c}\n  c: {after: a}", 2, "a after b after c after a"),
         ("environments:\n\tprod: {}", 2, "not tabs"),
         ("tool: terraform\nworkspace: 'a\n\n", 2, "not valid YAML"),
         ("tool: terraform\n---\ntool: opentofu", 2, "single document"),

@@ -28,6 +28,7 @@ class Environment(Struct, frozen=True, kw_only=True):
     # Empty admits nobody.
     policy_owners: tuple[str, ...] = ()
     self_approval: bool = True
+    # All that are released first, also by way of others.
     after: tuple[str, ...] = ()
     other_workflows: Literal["reject", "allow"] = "reject"
     # When it is checked for drift, if ever.

@@ -64,7 +64,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         if "use_private_agent" in values and "runs_on" not in own:
             inherited = "runs_on" in self.top.values and "use_private_agent" not in own
             values["runs_on"] = values["runs_on"] if inherited else (_runner_label(values, folder),)
-        return _fill(Environment, values)
+        return _fill(Environment, values | {"after": self._earlier(name)})
 
     def root(self, environment: str, entry: Section | None = None) -> RootSettings:
         """For a root in that environment, with its item of `roots` if it has one."""
@@ -91,6 +91,14 @@ class Settings(Struct, frozen=True, kw_only=True):
                     if posixpath.normpath(f"{directory}/{file}").partition("/")[0] == "..":
                         message = f"From {quote(directory)}, {quote(file)} leads out of the repository."
                         yield Problem(section.lines[key], message)
+
+    def _earlier(self, name: str) -> tuple[str, ...]:
+        """All that `after` leads to, nearest first, so that an idle environment does not break the chain."""
+        found = [name]
+        for each in found:
+            listed = self.environments.get(each, Section()).values.get("after", ())
+            found += [other for other in dict.fromkeys(listed) if other not in found]
+        return tuple(found[1:])
 
     def _layers(self, environment: str, entry: Section | None) -> list[Section]:
         return [layer for layer in (self.top, self.environments.get(environment), entry) if layer]
