@@ -126,6 +126,13 @@ def test_r6_after_is_transitive(environments, earlier):
     assert parse(f"environments: {environments}").environment("prod").after == earlier
 
 
+def test_trusted_bots_are_logins_and_none_by_default():
+    found = parse('trusted_bots: ["@dependabot[bot]", Copilot]\nenvironments: {prod: {trusted_bots: []}}')
+    assert found.environment("dev").trusted_bots == ("dependabot[bot]", "Copilot")
+    assert found.environment("prod").trusted_bots == Settings().environment("dev").trusted_bots == ()
+    assert "takes a list of logins" in problems("trusted_bots: [acme/bots]")[0].message
+
+
 @pytest.mark.parametrize("rules", [Environment, RunOptions, ReviewOptions])
 def test_every_rule_has_a_key(rules):
     valid = keys.FILE.keys["environments"].kind.item.keys

@@ -41,6 +41,13 @@ _PEOPLE = ListOf(
         lambda name: name.removeprefix("@"),
     )
 )
+_BOTS = ListOf(
+    Text(
+        'a list of logins, such as ["dependabot[bot]", Copilot]',
+        r"@?[A-Za-z0-9][A-Za-z0-9_-]*(?:\[bot\])?",
+        lambda name: name.removeprefix("@"),
+    )
+)
 _WORD = Text("a list, such as [one, two]", r"[^,\x00-\x1f\x7f]+")
 _SECONDS = {"m": 60, "h": 3600, "d": 86400}
 _DURATION = Text(
@@ -95,6 +102,7 @@ _FOR_ENVIRONMENTS = {
     "planners": Key(_PEOPLE, "Who may ask for a plan. Everyone who can write when absent."),
     "approvers": Key(_PEOPLE, "Who may acknowledge and approve. Everyone who can write when absent."),
     "policy_owners": Key(_PEOPLE, "Who may waive a policy's denial. Nobody when absent."),
+    "trusted_bots": Key(_BOTS, "Bots whose pull requests are planned without being asked for."),
     "self_approval": Key(Flag(), "Whether authors may acknowledge and approve their own changes."),
     "other_workflows": Key(Choice("reject", "allow"), "Whether other workflows may deploy to <name>-cd."),
     "drift": Key(Drift(), "When every root is planned to find drift. Or off."),

@@ -27,6 +27,8 @@ class Environment(Struct, frozen=True, kw_only=True):
     approvers: tuple[str, ...] = ()
     # Empty admits nobody.
     policy_owners: tuple[str, ...] = ()
+    # The logins of the bots whose pull requests are planned unasked.
+    trusted_bots: tuple[str, ...] = ()
     self_approval: bool = True
     # All that are released first, also by way of others.
     after: tuple[str, ...] = ()
