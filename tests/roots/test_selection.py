@@ -42,7 +42,7 @@ RULES = """environments:
     runs_on: [self-hosted, prod]
     approvers: ["@acme/platform"]
     planners: ["@acme/platform"]
-    env_vars: {TF_VAR_region: westeurope}
+    env_vars: {ARM_SUBSCRIPTION_ID: production}
     before_init: [make login]
     sensitive_keys: [hidden-link]
     protect: ["*.database"]
@@ -212,6 +212,29 @@ def test_p3_what_to_plan_is_the_merge_results():
         PROD.review,
         PROD.run.env_vars,
     )
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "planned"),
+    [
+        ("{}", "{TF_VAR_size: 2}", {"TF_VAR_size": "2"}),
+        ("{TF_VAR_size: 1}", "{TF_VAR_size: 2}", {"TF_VAR_size": "2"}),
+        ("{TF_VAR_size: 1}", "{TF_VAR_size: ''}", {"TF_VAR_size": ""}),
+        ("{TF_VAR_size: 1, A: 1}", "{A: 2, B: 2}", {"A": "1"}),
+        ("{A: 1}", "{TF_VAR_size: 2, TF_CLI_ARGS: -target=a}", {"A": "1", "TF_VAR_size": "2"}),
+        ("{TF_VAR_size: 1, A: 1}", "{tf_var_size: 2, TF_VAR_size: '1'}", None),
+    ],
+)
+def test_p3_only_input_variables_in_env_vars_are_the_merge_results(before, after, planned):
+    found = change({"app/main.tf": "", SETTINGS: f"env_vars: {before}"}, {SETTINGS: f"env_vars: {after}"})
+    expected = [(planned, "its TF_VAR_size changed")] if planned else []
+    assert [(each.root.run.env_vars, each.why) for each in found.values()] == expected
+
+
+def test_a_root_with_a_new_input_variable_has_the_inputs_that_the_merge_will_give_it():
+    edits = {SETTINGS: RULES.replace("production}", "production, TF_VAR_size: 2}")}
+    found = {name: each.root for name, each in change(REPOSITORY, edits).items()}
+    assert found == {name: roots(REPOSITORY | edits)[name] for name in (DB, "apps/web@prod")}
 
 
 def test_p3_another_workspace_keeps_the_environment_and_orphans_the_old_state():

@@ -67,6 +67,11 @@ class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     plan_timeout_minutes: int = 60
 
 
+def is_input_variable(name: str) -> bool:
+    """Whether an entry of `env_vars` says what to plan, as a var file does. The others are rules."""
+    return name.startswith("TF_VAR_")
+
+
 class ReviewOptions(Struct, frozen=True, kw_only=True):
     """How a root's changes are judged."""
 

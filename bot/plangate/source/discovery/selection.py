@@ -1,6 +1,7 @@
 """The roots that a change reaches, under rules that the change itself cannot alter (P3)."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 
 from plangate.config.errors import Problem, SettingsError
 from plangate.config.settings import Settings
+from plangate.source.discovery.governance import Newcomers, governed
 from plangate.source.discovery.inputs import Group, named_files
 from plangate.source.discovery.layout import Layout, Place
+from plangate.source.discovery.matching import match
 from plangate.source.discovery.patterns import within
 from plangate.source.discovery.reach import Reach
 from plangate.source.discovery.snapshot import Snapshot
@@ -27,11 +30,27 @@ class Reached(NamedTuple):
     files: Group
 
 
+class Succession(NamedTuple):
+    """A root as it will be after the merge, and where its rules come from until then."""
+
+    # The root that it continues or whose state it takes over, or else what the default branch makes of it.
+    today: Place
+    merged: Place
+    is_new: bool = False
+
+
 class _Pair(NamedTuple):
     """One root on both sides of the change. `new` already has the trusted rules."""
 
     old: Place | None
     new: Place
+
+
+class _Outcome(NamedTuple):
+    live: list[Reached]
+    deleted: list[Reached]
+    # By the name of each root that takes over a state, the root that has it today.
+    owners: dict[str, Place]
 
 
 def select(
@@ -44,10 +63,10 @@ def select(
 def compare(
     base: Tree, merge: Tree, trusted: Settings, proposed: Settings, *, strict: bool = True
 ) -> list[Reached]:
-    change = _Change(Snapshot(base), merge, trusted, proposed)
+    change = Change(Snapshot(base), merge, trusted, proposed)
     if strict:
         change.after.check()
-    return change.reached()
+    return change.reached
 
 
 def everything(tree: Tree, settings: Settings, warn: Callable[[str], None] | None = None) -> list[Reached]:
@@ -64,8 +83,12 @@ def everything(tree: Tree, settings: Settings, warn: Callable[[str], None] | Non
     ]
 
 
-class _Change:
-    def __init__(self, base: Snapshot, merged: Tree, trusted: Settings, proposed: Settings) -> None:
+class Change:
+    def __init__(
+        self, base: Snapshot, merged: Tree, trusted: Settings, proposed: Settings, *, by_files: bool = False
+    ) -> None:
+        """With `by_files`, settings alone select no root."""
+        self._by_files = by_files
         merge, self.changed = base.changed_to(merged)
         self.before = Survey(Layout.of(base, trusted))
         self.after = Survey(Layout.of(merge, proposed))
@@ -79,16 +102,64 @@ class _Change:
         # The merge result as the trusted rules see it.
         self.kept = self.after.layout
         self._relisted = trusted != proposed
-        if self._relisted or _nx_rules(self.rules) != _nx_rules(self.kept):
+        self.has_other_settings = self._relisted or _nx_rules(self.rules) != _nx_rules(self.kept)
+        if self.has_other_settings:
             self.kept = Layout(merge, trusted, self.rules.nx and self.rules.nx.applied_to(merge))
+        self.newcomers = Newcomers(self.rules, self.kept)
 
+    @cached_property
     def reached(self) -> list[Reached]:
+        live, deleted, _ = self._outcome
+        return _uniquely_named(live + deleted)
+
+    def successions(self) -> Iterator[Succession]:
+        """Every root of the merge result."""
+        matched, _, added = self._matching
+        for old, new in matched:
+            yield Succession(self._outcome.owners.get(new.name, old), new)
+        for new in added:
+            owner = self._outcome.owners.get(new.name)
+            yield Succession(owner or self.newcomers.rules_for(new), new, is_new=owner is None)
+
+    @cached_property
+    def may_edit_settings(self) -> bool:
+        """Under the same settings, a root can still come to other rules by its place or by its state."""
+        matched, _, added = self._matching
+        return (
+            self.has_other_settings
+            or bool(self._outcome.owners)
+            or any(old.environment != new.environment for old, new in matched)
+            or any(self.newcomers.rules_for(new) != new for new in added)
+        )
+
+    def shared_states(self, shared_today: Collection[str]) -> tuple[tuple[str, ...], ...]:
+        """The roots that would have one state, where the change reaches one of them.
+
+        `shared_today` are the states that several roots of the default branch have.
+        """
+        live, _, owners = self._outcome
+        roots = [each.selected.root for each in live]
+        states = [root.state for root in roots if root.state]
+        # Only a suspicion is worth reading the state of every root.
+        if not owners and len(set(states)) == len(states) and set(states).isdisjoint(shared_today):
+            return ()
+        names = {root.name for root in roots}
+        groups = self._states_after.values()
+        return tuple(sorted(tuple(sorted(g)) for g in groups if len(g) > 1 and not names.isdisjoint(g)))
+
+    @cached_property
+    def _matching(self) -> tuple[list[tuple[Place, Place]], list[Place], list[Place]]:
+        return match(self.rules, self.after.layout)
+
+    @cached_property
+    def _outcome(self) -> _Outcome:
         pairs, gone = self._pairs()
         olds = self.before.describe([pair.old for pair in pairs if pair.old] + gone)
         before = {each.root.name: each for each in olds}
         news = self.after.describe([pair.new for pair in pairs], self.rules)
 
         live: list[Reached] = []
+        owners: dict[str, Place] = {}
         orphans = {place.name: self._why_gone(place) for place in gone}
         for pair, new in zip(pairs, news, strict=True):
             old = before[pair.old.name] if pair.old else None
@@ -97,8 +168,9 @@ class _Change:
             ):
                 orphans[old.root.name] = "it now uses another state, which leaves this one behind"
             if owner := self._owner(new.root, old):
-                old, new = owner, self._adopted(pair.new, owner.root)
-            if why := self._why(old, new):
+                place = owners[new.root.name] = self.rules.places[owner.root.name]
+                old, new = owner, self.after.describe([governed(pair.new, place)], self.rules)[0]
+            if (why := self._why(old, new)) and self._counts(old, new):
                 live.append(Reached(Selected(root=new.root, why=why), new.files))
         if len(live) > MAX_CHANGED_ROOTS:
             found = f"This change reaches {len(live):,} roots, and the limit is {MAX_CHANGED_ROOTS:,}."
@@ -106,94 +178,38 @@ class _Change:
             raise SettingsError(self.after.layout.settings.path, [Problem(1, f"{found} {fix}")])
 
         # A root that only the trusted rules still find does not keep its state in use.
-        states = self._states_after() if any(before[name].root.state for name in orphans) else set()
+        states = self._states_after if any(before[name].root.state for name in orphans) else {}
         deleted = [
             Reached(Selected(root=before[name].root, why=why, deleted=True), before[name].files)
             for name, why in orphans.items()
-            if before[name].root.state not in states
+            if before[name].root.state not in states and self._counts(before[name])
         ]
-        return _uniquely_named(live + deleted)
+        return _Outcome(live, deleted, owners)
 
     def _pairs(self) -> tuple[list[_Pair], list[Place]]:
         """The roots to plan if their inputs differ, and those that nobody will plan after the merge."""
-        matched, left, added = _match(self.rules, self.after.layout)
+        matched, left, added = self._matching
         reach = Reach(self.before.snapshot, self.after.snapshot, self.changed, self.rules.places.values())
         pairs = [
-            _Pair(old, self._governed(new, old))
+            _Pair(old, governed(new, old))
             for old, new in matched
             if old != new or reach.may_alter(old) or (self._relisted and new.entry)
         ]
-        pairs += [_Pair(None, self._governed(new, self._rules_for_new(new))) for new in added]
+        pairs += [_Pair(None, self.newcomers.governed(new)) for new in added]
         gone = []
         for old in left:
             kept = next((place for place in self.kept.siblings(old.dir) if place.entry == old.entry), None)
             # It cannot be planned without its var files. One that never was in git is written by a hook.
             needed = filter(self.before.snapshot.file, named_files(old))
             if kept and all(map(self.after.snapshot.file, needed)):
-                pairs.append(_Pair(old, self._governed(kept, old)))
+                pairs.append(_Pair(old, governed(kept, old)))
                 if old.dir not in self.before.snapshot.with_backend and not old.unit:
                     continue
             gone.append(old)
-        for place in self.kept.places.values() if self.kept is not self.after.layout else ():
+        for place in self.kept.places.values() if self.has_other_settings else ():
             if not self.rules.siblings(place.dir) and not self.after.layout.siblings(place.dir):
-                pairs.append(_Pair(None, self._governed(place, self._rules_for_new(place))))
+                pairs.append(_Pair(None, self.newcomers.governed(place)))
         return pairs, gone
-
-    def _governed(self, new: Place, old: Place) -> Place:
-        """What to plan comes from `new`, and the rules from `old`. Inputs can only grow."""
-        plan, rules = new.options, old.options
-        run = replace(
-            rules.run,
-            workspace=plan.run.workspace,
-            var_files=plan.run.var_files,
-            backend_config=plan.run.backend_config,
-        )
-        include = _both(plan.include, rules.include)
-        exclude = tuple(pattern for pattern in rules.exclude if pattern in plan.exclude)
-        return replace(
-            new,
-            environment=old.environment,
-            options=replace(
-                rules,
-                tool=plan.tool,
-                version=plan.version,
-                terragrunt=plan.terragrunt,
-                terragrunt_version=plan.terragrunt_version,
-                run=run,
-                include=include,
-                exclude=exclude,
-            ),
-            shared=_both(new.shared, old.shared),
-            projects=_both(new.projects, old.projects),
-        )
-
-    def _rules_for_new(self, new: Place) -> Place:
-        """A new root may name its environment where no trusted rule does, but not say what that means."""
-        listed = next((place for place in self.kept.siblings(new.dir) if place.entry), None)
-        if self.rules.siblings(new.dir):
-            name, entry = new.environment, None
-        elif listed:
-            name, entry = listed.environment, listed.entry
-        else:
-            name, entry = self.kept.environment_of(new.dir) or new.environment, None
-        name = self._known_as(name)
-        options = self.rules.options(name, entry)
-        # It has no earlier inputs for an exclusion to hide.
-        return replace(new, environment=name, options=replace(options, exclude=new.options.exclude))
-
-    def _known_as(self, name: str) -> str:
-        """A new name for a GitHub environment that is in use would get its credentials without its rules."""
-        known = self.rules.environment_names()
-        if name in known:
-            return name
-        # GitHub ignores case in these names.
-        stem = (self.rules.environment(name).github_environment or "").lower()
-        shared_by_all = (self.rules.environment("").github_environment or "").lower()
-        for other in known:
-            same_stem = stem == (self.rules.environment(other).github_environment or "").lower()
-            if other.lower() == name.lower() or (same_stem and stem != shared_by_all):
-                return other
-        return name
 
     def _owner(self, new: Root, old: Found | None) -> Found | None:
         """The other root whose state this one takes over. Its rules stay with the state."""
@@ -205,12 +221,17 @@ class _Change:
     def _owners(self) -> dict[str | None, Found]:
         return {found.root.state: found for found in self.before.describe(self.rules.places.values())}
 
-    def _adopted(self, place: Place, owner: Root) -> Found:
-        return self.after.describe([self._governed(place, self.rules.places[owner.name])], self.rules)[0]
+    @cached_property
+    def _states_after(self) -> dict[str, list[str]]:
+        """The names of the roots that have each."""
+        states = defaultdict(list)
+        for found in self.after.describe(self.after.layout.places.values()):
+            if found.root.state:
+                states[found.root.state].append(found.root.name)
+        return dict(states)
 
-    def _states_after(self) -> set[str]:
-        everything = self.after.describe(self.after.layout.places.values())
-        return {found.root.state for found in everything if found.root.state}
+    def _counts(self, *sides: Found | None) -> bool:
+        return not self._by_files or any(side and not self.changed.isdisjoint(side.files) for side in sides)
 
     def _why(self, old: Found | None, new: Found) -> str | None:
         if old is None:
@@ -227,15 +248,7 @@ class _Change:
             verb = "changed" if first in self.before.snapshot.files else "was added"
             verb = verb if first in self.after.snapshot.files else "was removed"
             return f"{first} {verb}" + (f", and {len(changed) - 1} more" if len(changed) > 1 else "")
-        differences = {
-            "tool": was.tool != now.tool,
-            "version": was.version != now.version,
-            "Terragrunt": was.terragrunt != now.terragrunt,
-            "workspace": was.run.workspace != now.run.workspace,
-            "var_files": was.run.var_files != now.run.var_files,
-            "backend_config": was.run.backend_config != now.run.backend_config,
-        }
-        return f"its {next((name for name, differs in differences.items() if differs), 'inputs')} changed"
+        return f"its {_changed_setting(was, now)} changed"
 
     def _why_gone(self, place: Place) -> str:
         merge, units = self.after.snapshot, self.after.layout.units
@@ -252,49 +265,18 @@ class _Change:
         return any(merge.facts[path].unreadable for path in merge.folders.get(place.dir, ()))
 
 
-_KEYS: list[Callable[[Place], Hashable]] = [
-    lambda place: (
-        place.options.run.workspace,
-        place.options.run.backend_config,
-        place.options.run.var_files,
-        place.environment,
-    ),
-    lambda place: (
-        place.options.run.workspace,
-        place.options.run.backend_config,
-        place.options.run.var_files,
-    ),
-    lambda place: (place.options.run.workspace, place.options.run.backend_config),
-    lambda place: place.environment,
-    lambda place: None,
-]
-
-
-def _match(olds: Layout, news: Layout) -> tuple[list[tuple[Place, Place]], list[Place], list[Place]]:
-    """The pairs, and the rest of each side. Names are no guide, since a change can give any root any name."""
-    if olds.places == news.places:
-        return [(place, place) for place in olds.places.values()], [], []
-    pairs: list[tuple[Place, Place]] = []
-    left, added = [], []
-    for directory in sorted({place.dir for side in (olds, news) for place in side.places.values()}):
-        before, after = list(olds.siblings(directory)), list(news.siblings(directory))
-        pairs += _take_alike(before, after)
-        left += before
-        added += after
-    return pairs, left, added
-
-
-def _take_alike(before: list[Place], after: list[Place]) -> Iterator[tuple[Place, Place]]:
-    for rank, key in enumerate(_KEYS):
-        for old in list(before):
-            # What is found in a directory once its item is removed does not stand in for another workspace.
-            alike = (
-                new for new in after if key(new) == key(old) and (rank < 3 or new.entry or not old.entry)
-            )
-            if new := next(alike, None):
-                before.remove(old)
-                after.remove(new)
-                yield old, new
+def _changed_setting(was: Root, now: Root) -> str:
+    before, after = was.run.env_vars, now.run.env_vars
+    differences = {
+        "tool": was.tool != now.tool,
+        "version": was.version != now.version,
+        "Terragrunt": was.terragrunt != now.terragrunt,
+        "workspace": was.run.workspace != now.run.workspace,
+        "var_files": was.run.var_files != now.run.var_files,
+        "backend_config": was.run.backend_config != now.run.backend_config,
+        **{name: before.get(name) != after.get(name) for name in sorted(before | after)},
+    }
+    return next((name for name, differs in differences.items() if differs), "inputs")
 
 
 def _leaves_state_behind(old: Root, new: Root, is_unreadable: bool) -> bool:
@@ -316,10 +298,6 @@ def _is_rekeyed(pair: _Pair) -> bool:
 
 def _nx_rules(layout: Layout) -> object:
     return layout.nx and (layout.nx.plugins, layout.nx.projects)
-
-
-def _both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(first + second))
 
 
 def _uniquely_named(reached: list[Reached]) -> list[Reached]:
