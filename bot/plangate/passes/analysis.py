@@ -1,6 +1,7 @@
 """What the bot reads from a clone. These functions run in worker processes."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from plangate.config.errors import SettingsError
 from plangate.config.settings import SETTINGS_PATHS, Settings
 from plangate.github.clone import Clone
+from plangate.policy.rule_edits import RuleEdit, rule_edits
 from plangate.protocol.messages import Checkout
 from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.review.output import Output
@@ -18,10 +20,12 @@ from plangate.review.report.model import RootReview
 from plangate.review.report.page_lines import Links
 from plangate.review.report.plan_summary import plan_markdown, plan_output
 from plangate.review.report.root_review import review_root
-from plangate.source.discovery.selection import select
+from plangate.source.discovery.selection import Change
+from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.survey import discover, read_settings
 from plangate.source.policy_files import with_policy_digests
 from plangate.source.root import Root, Selected
+from plangate.source.rulebook import read_rulebook
 from plangate.terraform.report import Report
 
 _SOURCES = (".tf", ".tofu", ".tfvars", ".tf.json", ".tofu.json", ".tfvars.json", ".hcl")
@@ -37,6 +41,8 @@ class Survey:
     error: SettingsError | None
     roots: dict[str, Root]
     has_workflow: bool
+    # Each `Root.state` that several of its roots have.
+    states_in_common: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +53,9 @@ class Proposal:
     conflicts: tuple[str, ...] = ()
     error: SettingsError | None = None
     selected: tuple[Selected, ...] = ()
+    rule_edits: tuple[RuleEdit, ...] = ()
+    # The sorted names of roots that would have one state, where it reaches one of them.
+    shared_states: tuple[tuple[str, ...], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,12 +76,14 @@ def survey(clone: Clone, commit: str) -> Survey:
     except SettingsError as invalid:
         error, settings = invalid, _last_readable(clone, commit)
         roots = discover(tree, settings, strict=False)
+    states = Counter(root.state for root in roots.values() if root.state)
     return Survey(
         tree=clone.git.text("rev-parse", f"{commit}^{{tree}}"),
         settings=settings,
         error=error,
         roots={root.name: root for root in with_policy_digests(roots.values(), tree)},
         has_workflow=WORKFLOW_PATH in tree.files,
+        states_in_common=frozenset(state for state, users in states.items() if users > 1),
     )
 
 
@@ -87,7 +98,14 @@ def _last_readable(clone: Clone, tip: str) -> Settings:
     return Settings()
 
 
-def propose(clone: Clone, tip: str, head: str, trusted: Settings, tip_is_valid: bool) -> Proposal:
+def propose(
+    clone: Clone,
+    tip: str,
+    head: str,
+    trusted: Settings,
+    tip_is_valid: bool,
+    states_in_common: Collection[str],
+) -> Proposal:
     merged = clone.git.merge(tip, head)
     if isinstance(merged, list):
         return Proposal(conflicts=tuple(merged) or ("(a directory)",))
@@ -95,15 +113,23 @@ def propose(clone: Clone, tip: str, head: str, trusted: Settings, tip_is_valid: 
     merge = base.at(merged)
     # Broken settings on the default branch are not held against a pull request that leaves them alone.
     edited = any(base.files.get(path) != merge.files.get(path) for path in SETTINGS_PATHS)
+    # Nothing can be planned until the workflow is merged, so the settings that come with it select no root.
+    installs = WORKFLOW_PATH not in base.files and WORKFLOW_PATH in merge.files
+    has_rules = any(path in base.files for path in (WORKFLOW_PATH, *SETTINGS_PATHS))
     try:
         proposed = read_settings(merge) if edited else trusted
-        selected = select(base, merge, trusted, proposed, strict=edited or tip_is_valid)
+        change = Change(Snapshot(base), merge, trusted, proposed, by_files=installs)
+        if edited or tip_is_valid:
+            change.after.check()
+        selected = [each.selected for each in change.reached]
     except SettingsError as error:
         return Proposal(tree=merged, error=error)
     roots = with_policy_digests((each.root for each in selected), base)
     return Proposal(
         tree=merged,
         selected=tuple(replace(each, root=root) for each, root in zip(selected, roots, strict=True)),
+        rule_edits=rule_edits(read_rulebook(change, WORKFLOW_PATH)) if has_rules else (),
+        shared_states=change.shared_states(states_in_common),
     )
 
 

@@ -101,7 +101,7 @@ class Repository:
 
     async def propose(self, subject: Subject, tip: str, head: str) -> analysis.Proposal:
         survey = await self.survey(tip)
-        rules = survey.settings, survey.error is None
+        rules = survey.settings, survey.error is None, survey.states_in_common
         commits = merging(subject, tip, head)
         return await self._once((tip, head), lambda: self.read(commits, analysis.propose, tip, head, *rules))
 

@@ -6,8 +6,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from plangate.config.kinds import Section
 from plangate.config.rules import Environment, Schedule, is_input_variable
-from plangate.config.settings import RootSettings, Section, Settings
+from plangate.config.settings import RootSettings, Settings
 
 # A set is a list whose order means nothing.
 Value = str | tuple[str, ...] | frozenset[str]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from plangate.policy.rule_edits import Edited, RuleEdit, Scope
-from plangate.review.checks.check import WORKFLOW_PATH, name, names, people
-from plangate.review.markdown import code
+from plangate.review.checks.check import WORKFLOW_PATH, name, people
+from plangate.review.markdown import code, names
 
 _PEOPLE = frozenset({"planners", "approvers", "policy_owners"})
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
