@@ -7,7 +7,7 @@ from plangate.policy.records import Release
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import Checkout
-from plangate.source.root import Root, Selected
+from plangate.source.root import Reason, Root, Selected
 from plangate.terraform.report import Action, Change, Outcome, Report, Violation
 
 
@@ -76,7 +76,7 @@ def known(name="app", **fields):
 
 def facts(plan, **more):
     return RootFacts(
-        selected=Selected(root=plan.root, why="it is new"),
+        selected=Selected(root=plan.root, reason=Reason("it is new")),
         plan=plan,
         **{"applied_before": ("network",)} | more,
     )

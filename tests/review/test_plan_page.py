@@ -11,6 +11,7 @@ from plangate.review.report.model import Advice, Code, Finding, RootReview
 from plangate.review.report.page_lines import Links
 from plangate.review.report.plan_summary import plan_markdown, plan_output
 from plangate.source.location import Location
+from plangate.source.root import Reason
 from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report
 from plangate.terraform.values import Fields
 from tests.support.corpus import CASES, Case
@@ -21,13 +22,20 @@ LINKS = Links(head=SITE + "blob/head", base=SITE + "blob/base", run=SITE + "acti
 OUR_TAGS = {"p", "br", "strong", "h4", "ul", "li", "a", "code", "span", "pre", "details", "summary"}
 
 
-def reviewed(report, name="dev", why="main.tf changed", annotations=(), **finding):
+def reviewed(report, name="dev", why="main.tf", annotations=(), **finding):
     findings = tuple(
         Finding(change=change, sentence=(Code(change.address), " has to go"), **finding)
         for change in report.changes
         if change.destructive
     )
-    return RootReview(name=name, dir=name, why=why, report=report, findings=findings, annotations=annotations)
+    return RootReview(
+        name=name,
+        dir=name,
+        why=Reason("{} changed", why),
+        report=report,
+        findings=findings,
+        annotations=annotations,
+    )
 
 
 def of_case(name, **more):

@@ -5,9 +5,10 @@ import pytest
 from plangate.policy.gate import Override, decide
 from plangate.policy.plan import Waiver
 from plangate.policy.stages import Stage
-from plangate.review.checks.apply_check import ReleaseView, apply_check, receipt
+from plangate.review.checks.apply_check import apply_check, receipt
 from plangate.review.checks.gate_check import gate_check
 from plangate.review.checks.pull_comment import while_open
+from plangate.review.checks.release_view import ReleaseView
 from plangate.review.output import MAX_ANNOTATIONS, MAX_TEXT_BYTES
 from plangate.review.report.diff import render_report
 from plangate.review.report.page_lines import Links
@@ -88,7 +89,7 @@ def test_p7_messages_reasons_and_dependencies_stay_text(tmp_path):
         plan_output([review_root(denied.report, denied.root, tree(tmp_path, {}), None)], Links()).summary,
         *(gate_check(decide([facts(each)]), "c").output.summary for each in (denied, waived)),
         *(apply_check(view(stage, denied)).output.summary for stage in (Stage.NEEDS_WAIVER, Stage.MOCKED)),
-        receipt(view(Stage.APPLIED, waived), None),
+        receipt(view(Stage.APPLIED, waived), "https://github.example/runs/1"),
     ]
     for page in map(Rendered, pages):
         assert "<img src=x>" in page.text

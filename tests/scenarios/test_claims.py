@@ -1,6 +1,7 @@
 """The runner's API: who gets a job, and P1."""
 
 import time
+from importlib.metadata import version
 
 import jwt
 
@@ -122,4 +123,4 @@ async def test_p6_another_protocol_fails_the_check_and_names_the_version_to_pin(
     assert (await call(world, world.github.runners.take(), "assignment", version=99)).status == 400
     await world.settle()
     assert pull.check("plangate").conclusion == "failure"
-    assert "Pin the action in the workflow to plangate 0." in pull.check("plangate").summary
+    assert f"deploy/action@v{version('plangate')}" in pull.check("plangate").summary

@@ -82,7 +82,7 @@ class Infra:
 
     async def say(self, pull, text, by="writer"):
         """Comments, once the checks have been there long enough to be read. Gives the bot's reply, if any."""
-        shown = max(check.completed_at or "" for check in pull.checks.values())
+        shown = max((check.completed_at or "" for check in pull.checks.values()), default="")
         await self.world.until(lambda: stamp() > shown)
         comment = pull.comment(text, by=by)
         await self.world.settle()

@@ -75,6 +75,20 @@ class Clone:
             if not self.git.run(*command, each, commit, ok=(0, 1)).returncode
         }
 
+    def only_merges_base(self, tip: str, before: str, after: str) -> bool:
+        """Whether moving a branch from `before` to `after` did nothing but bring in history of `tip`."""
+        present = self.present([before, after])
+        base = (
+            self.git.run("merge-base", tip, after, ok=(0, 1)).stdout.decode().strip()
+            if after in present
+            else ""
+        )
+        if not base or before not in present:
+            return base == after
+        if not self.git.run("merge-base", base, before, ok=(0, 1)).stdout:
+            return False
+        return self.git.merge(base, before) == self.git.text("rev-parse", f"{after}^{{tree}}")
+
     def recover(self, error: GitError) -> None:
         """Deletes the clone, unless it looks sound and the download failed on GitHub's side."""
         with self._locked():

@@ -24,7 +24,7 @@ from plangate.source.discovery.selection import Change
 from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.survey import discover, read_settings
 from plangate.source.policy_files import with_policy_digests
-from plangate.source.root import Root, Selected
+from plangate.source.root import Reason, Root, Selected
 from plangate.source.rulebook import read_rulebook
 from plangate.terraform.report import Report
 
@@ -62,7 +62,7 @@ class Proposal:
 class Reviewed:
     root: Root
     report: Report
-    why: str = ""
+    why: Reason | None = None
     # The commit to compare with.
     base: str | None = None
 

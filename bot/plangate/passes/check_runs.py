@@ -9,9 +9,10 @@ from collections.abc import Awaitable, Callable, Collection
 
 import msgspec
 
+from plangate.github.client import GitHubError
 from plangate.github.models import CheckRun
 from plangate.passes.context import Context
-from plangate.policy.records import CheckWrite
+from plangate.policy.records import RECHECK_SECONDS, CheckWrite
 from plangate.review.checks.check import Check, abandoned, unfinished
 
 ANNOTATIONS_PER_REQUEST = 50
@@ -37,7 +38,13 @@ async def publish_lazily(
     basis, known = digest(context.subject, basis), context.snapshot.checks
     last = own = next((each for each in known if (each.commit, each.name) == (commit, name)), None)
     if last and last.basis == basis and last.shown_at is not None:
-        return last.run_id
+        may_be_gone = context.bot.db.now() - last.created_at >= RECHECK_SECONDS or (
+            context.was_asked and last.completed
+        )
+        if not may_be_gone or await _find(context, last):
+            return last.run_id
+        # GitHub has deleted it, so it is written as if it had never arrived.
+        last.shown_at = None
 
     check = await render()
     write = CheckWrite(
@@ -137,7 +144,14 @@ async def _send(context: Context, write: CheckWrite, check: Check, sent: int) ->
         else:
             body |= {"status": "completed", "conclusion": check.conclusion}
             body["actions"] = msgspec.to_builtins(check.buttons)
-        run = await context.api.write_check(run_id, body)
+        try:
+            run = await context.api.write_check(run_id, body)
+        except GitHubError as error:
+            if error.status != 404 or write.run_id is None:
+                raise
+            # GitHub has deleted the run that was to be updated.
+            write.run_id = None
+            return await _send(context, write, check, 0)
         if not annotations:
             return run
         run_id = run.id

@@ -30,6 +30,10 @@ class Context:
         self.snapshot = snapshot
         self.lookups = FetchedLookups(repository)
         self.again_at: float | None = None
+        # What this pass has read from GitHub, in the words of `News`.
+        self.seen: set[str] = set()
+        # Someone has asked for something, perhaps because a check is missing.
+        self.was_asked = bool(snapshot.waiting)
         self._plan = plan
         # A request that comes later may be about a newer commit than this pass reads. It gets its own pass.
         self._heard = {request.id for request in snapshot.waiting}

@@ -17,10 +17,13 @@ async def run(context: Context) -> None:
     # These closed before the tip is read, so the tip has their merges and no release will undo them.
     holders = following.finished_holders(known)
     # The tip is read before the list, so whatever was merged into it is no longer listed as open.
-    tip = await repository.tip()
+    context.seen.add(tip := await repository.tip())
+    woken = await _wake_pulls(
+        context, tip, {each.number: each.head for each in known.pulls.values() if each.open}
+    )
     states = [state_of(context, pull) for pull in await context.api.open_pulls()]
     listed = {pull.number: pull.head for pull in states if pull.open}
-    await _wake_pulls(context, tip, listed)
+    await _wake_pulls(context, tip, {number: head for number, head in listed.items() if number not in woken})
     closed = [
         await read_pull(context, p.number) for p in known.pulls.values() if p.open and p.number not in listed
     ]
@@ -45,11 +48,12 @@ async def give_up(context: Context, error: str) -> None:
     )
 
 
-async def _wake_pulls(context: Context, tip: str, heads: Mapping[int, str]) -> None:
+async def _wake_pulls(context: Context, tip: str, heads: Mapping[int, str]) -> set[int]:
     """This comes before the reads that can fail, so that a stale pass is withdrawn in any case."""
     numbers = following.outdated_pulls(context.snapshot, tip, heads)
     if subjects := [context.subject._replace(kind=Kind.PULL, key=str(number)) for number in numbers]:
         await context.bot.queue.mark_due(*subjects, urgent=context.snapshot.repository.tip != tip)
+    return numbers
 
 
 async def _hear_missed_commands(context: Context) -> None:

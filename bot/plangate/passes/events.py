@@ -6,12 +6,13 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from plangate.github.models import Comment, Repository, User
+from plangate.github.models import Comment, Repository, Side, User
 from plangate.passes.runs import job_id_in
 from plangate.policy.command_syntax import read_command
 from plangate.policy.commands import Command, Verb
+from plangate.policy.news import News, pull_fact
 from plangate.policy.offer import Offer
-from plangate.policy.records import CheckWrite, JobState, Request
+from plangate.policy.records import CheckWrite, JobState, Push, Request
 from plangate.policy.subject import Kind, Subject
 from plangate.review.checks.check import GATE
 from plangate.store.database import Database
@@ -39,6 +40,9 @@ class _Part(Struct):
     head_sha: str = ""
     head_ref: str = ""
     display_title: str | None = None
+    state: str = ""
+    head: Side | None = None
+    base: Side | None = None
 
 
 class Event(Struct):
@@ -47,6 +51,8 @@ class Event(Struct):
     installation: _Part | None = None
     sender: User | None = None
     ref: str | None = None
+    before: str | None = None
+    after: str | None = None
     pull_request: _Part | None = None
     check_run: _Part | None = None
     check_suite: _Part | None = None
@@ -63,8 +69,10 @@ class _Delivery(Struct):
     repository: Repository
     inbox: Inbox
 
-    def mark(self, kind: Kind, key: object = "") -> None:
-        self.inbox.due.add(Subject(self.repository.id, kind, str(key)))
+    def mark(self, kind: Kind, key: object = "", fact: str | None = None) -> None:
+        self.inbox.due.add(subject := Subject(self.repository.id, kind, str(key)))
+        if fact:
+            self.inbox.news[subject] = News(heard_at=self.inbox.now, fact=fact)
 
     async def press(self, check: CheckWrite, verb: Verb) -> None:
         self.inbox.due.add(check.subject)
@@ -127,12 +135,30 @@ async def hear(inbox: Inbox, repository: int, comment: Comment) -> None:
 
 async def _push(delivery: _Delivery) -> None:
     if delivery.event.ref == f"refs/heads/{delivery.repository.default_branch}":
-        delivery.mark(Kind.REPOSITORY)
+        delivery.mark(Kind.REPOSITORY, fact=delivery.event.after)
 
 
 async def _pull_request(delivery: _Delivery) -> None:
-    if (pull := delivery.event.pull_request) and delivery.event.action in _PULL_ACTIONS:
-        delivery.mark(Kind.PULL, pull.number)
+    event, pull = delivery.event, delivery.event.pull_request
+    if pull is None or event.action not in _PULL_ACTIONS:
+        return
+    delivery.mark(
+        Kind.PULL,
+        pull.number,
+        pull_fact(pull.state, pull.head.sha, pull.base.ref) if pull.head and pull.base else None,
+    )
+    if event.before and event.after and event.sender:
+        login, bot = event.sender.login, event.sender.type == "Bot"
+        await delivery.inbox.add_push(
+            Push(
+                repository=delivery.repository.id,
+                pull=pull.number,
+                after=event.after,
+                before=event.before,
+                login=login,
+                bot=bot,
+            )
+        )
 
 
 async def _check_run(delivery: _Delivery) -> None:
@@ -163,19 +189,19 @@ async def _issue_comment(delivery: _Delivery) -> None:
 
 async def _merge_group(delivery: _Delivery) -> None:
     if group := delivery.event.merge_group:
-        delivery.mark(Kind.GROUP, group.head_ref.removeprefix("refs/heads/"))
+        head = group.head_sha if delivery.event.action == "checks_requested" else None
+        delivery.mark(Kind.GROUP, group.head_ref.removeprefix("refs/heads/"), head)
 
 
 async def _workflow_run(delivery: _Delivery) -> None:
     run = delivery.event.workflow_run
     job_id = run and job_id_in(run.display_title or "")
     job = await delivery.inbox.job(job_id) if job_id else None
-    if (
-        run
-        and job
-        and job.state is not JobState.ENDED
-        and (delivery.event.action == "completed" or job.run_id != run.id)
-    ):
+    if run is None or job is None or job.state is JobState.ENDED:
+        return
+    if delivery.event.action == "completed" and job.run_id in (None, run.id):
+        delivery.inbox.news[job.subject] = News(heard_at=delivery.inbox.now, ended_job=job.id)
+    if delivery.event.action == "completed" or job.run_id != run.id:
         delivery.inbox.due.add(job.subject)
 
 

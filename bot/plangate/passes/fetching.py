@@ -13,7 +13,7 @@ from plangate.github.models import PullRequest
 from plangate.passes.repository import Repository
 from plangate.policy.access import Person, Protection
 from plangate.policy.branch_rules import Readiness
-from plangate.policy.lookups import RunReview
+from plangate.policy.lookups import BranchMove, RunReview
 
 T = TypeVar("T")
 _Question = tuple[Callable[..., Awaitable[Any]], tuple[Hashable, ...]]
@@ -46,6 +46,12 @@ class FetchedLookups:
         unready = Readiness(draft=False, lacks_reviews=True, unpassed=())
         return self._ask(unready, merging.readiness, self._repository.api, self.pull)
 
+    def pushes(self) -> list[BranchMove]:
+        return self._ask(list[BranchMove](), self._pushes)
+
+    def only_merges_base(self, tip: str, head: str, before: str, after: str) -> bool:
+        return self._ask(False, self._only_merges_base, tip, head, before, after)
+
     def contained(self, commit: str, among: Collection[str]) -> Collection[str]:
         return self._ask(set[str](), self._contained, commit, frozenset(among)) if among else ()
 
@@ -59,6 +65,18 @@ class FetchedLookups:
         given = await self._repository.api.approvals(run_id, github_environment)
         # GitHub lists the App's own answer to its rule among these.
         return [RunReview(each.user.login, each.state) for each in given if each.user.type != "Bot"]
+
+    async def _pushes(self) -> list[BranchMove]:
+        listed = await self._repository.api.pushes(self.pull.head.ref) if self.pull else []
+        return [
+            BranchMove(each.before, each.after, who.login, who.type == "Bot")
+            for each in listed
+            if (who := each.actor)
+        ]
+
+    async def _only_merges_base(self, tip: str, head: str, before: str, after: str) -> bool:
+        commits = {"tip": tip, f"pull/{self.pull and self.pull.number}": head}
+        return await self._repository.read(commits, Clone.only_merges_base, tip, before, after)
 
     async def _contained(self, commit: str, among: Collection[str]) -> set[str]:
         return await self._repository.read({"release": commit}, Clone.ancestors, commit, among)

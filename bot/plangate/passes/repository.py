@@ -13,6 +13,7 @@ from plangate.passes import analysis
 from plangate.passes.bot import Bot
 from plangate.passes.workers import Overrun
 from plangate.policy.records import KnownRepository
+from plangate.policy.releases.environments import Tip
 from plangate.policy.subject import SWEEP, Subject
 from plangate.source.git.command import GitError
 
@@ -98,6 +99,11 @@ class Repository:
 
     async def survey(self, commit: str) -> analysis.Survey:
         return await self._once((commit,), lambda: self.read({"tip": commit}, analysis.survey, commit))
+
+    async def read_tip(self) -> Tip:
+        read_at, commit = self.bot.db.now(), await self.tip()
+        survey = await self.survey(commit)
+        return Tip(commit=commit, tree=survey.tree, roots=survey.roots, read_at=read_at)
 
     async def propose(self, subject: Subject, tip: str, head: str) -> analysis.Proposal:
         survey = await self.survey(tip)

@@ -9,6 +9,9 @@ from plangate.passes.context import Context
 from plangate.passes.drift import drift_pass
 from plangate.passes.pulls import pull_pass, queue_pass
 from plangate.passes.releases import release_pass
+from plangate.passes.repository import Vanished
+from plangate.policy.news import look_again_in
+from plangate.policy.records import JobState
 from plangate.policy.subject import Kind, Subject
 
 _PASSES = {
@@ -30,8 +33,17 @@ async def run(bot: Bot, subject: Subject) -> float | None:
         return await sweep.sweep(bot)
     if subject.kind is Kind.NOTICES:
         return await chat.send(bot)
-    async with _opened(bot, subject) as context:
-        await _PASSES[subject.kind][0](context)
+    news = bot.lease.news if bot.lease else None
+    try:
+        async with _opened(bot, subject) as context:
+            await _PASSES[subject.kind][0](context)
+    except Vanished:
+        # A pull request can be announced before it can be read.
+        if pause := look_again_in(news, (), (), bot.db.now()):
+            return pause
+        raise
+    open_jobs = [job.id for job in context.snapshot.jobs.values() if job.state is JobState.OPEN]
+    context.again_in(look_again_in(news, context.seen, open_jobs, bot.db.now()))
     return context.again_at and context.again_at - bot.db.now()
 
 

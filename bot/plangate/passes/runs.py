@@ -9,6 +9,7 @@ from typing import TypeVar
 from plangate.github.client import GitHubError
 from plangate.passes.context import Context, Rule
 from plangate.policy import jobs
+from plangate.policy.endings import end_job
 from plangate.policy.jobs import LOOK_AGAIN_SECONDS, POLL_SECONDS, Fail, RunState, Wait
 from plangate.policy.records import Job, JobState
 from plangate.policy.subject import Kind
@@ -97,7 +98,7 @@ async def _obey(context: Context, job: Job, step: Wait | Fail) -> bool:
 
 
 async def _end(context: Context, job: Job, failure: str | None) -> None:
-    await context.decide(lambda snapshot, lookups: jobs.end(snapshot, job.id, failure, lookups))
+    await context.decide(lambda snapshot, lookups: end_job(snapshot, job.id, failure, lookups))
 
 
 async def _drop(context: Context, job: Job) -> None:

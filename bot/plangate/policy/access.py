@@ -29,7 +29,7 @@ class Lack(StrEnum):
     WRITE = "write"
     ADMIN = "admin"
     LISTED = "listed"
-    # Not being an author of the change.
+    # They are an author of the change, and no other author has asked for the same.
     DISTANCE = "distance"
 
 
@@ -37,7 +37,7 @@ class Lack(StrEnum):
 class Person:
     login: str
     permission: str = "none"
-    # Of the teams that the rules name, as `org/team` in lower case.
+    # Their teams among those that the rules name, as `org/team` in lower case.
     teams: frozenset[str] = frozenset()
 
     @property
@@ -85,7 +85,10 @@ def authorise(
     environment: Environment,
     authors: Collection[str] = (),
     protection: Protection = UNPROTECTED,
+    seconds: Collection[str] = (),
 ) -> Denial | None:
+    """`seconds` have asked for the same, and two authors together count as one person who is no author."""
+    alone = all(login.lower() == person.login.lower() for login in seconds)
     allowed = listed_for(act, environment, protection)
     # GitHub bars only whoever started the run, and that is always the App.
     authors_barred = not environment.self_approval or (act is Act.REVIEW and protection.prevent_self_review)
@@ -97,7 +100,7 @@ def authorise(
         lack = Lack.WRITE
     elif (allowed or act in _ONLY_FOR_THE_LISTED) and not person.among(allowed):
         lack = Lack.LISTED
-    elif act in _APPROVALS and authors_barred and person.among(authors):
+    elif act in _APPROVALS and authors_barred and person.among(authors) and alone:
         lack = Lack.DISTANCE
     else:
         return None

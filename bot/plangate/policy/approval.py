@@ -36,7 +36,10 @@ class ApprovalFacts:
     unreviewed: bool
     authors: Collection[str]
     pressed: Person | None
-    waived_by: Sequence[Person] = ()
+    # Who has pressed Apply, even if that alone did not count.
+    seconds: Collection[str] = ()
+    # Each giver of a waiver, with those who seconded it.
+    waived_by: Sequence[tuple[Person, Collection[str]]] = ()
 
     @property
     def needs_button(self) -> bool:
@@ -45,19 +48,19 @@ class ApprovalFacts:
 
 
 def may_dispatch(facts: ApprovalFacts) -> Refused | None:
-    """Everything but the reviewers, since GitHub may ask the protection rule before it asks them."""
+    """Checks everything but the reviewers, since GitHub may ask the protection rule before it asks them."""
     if facts.environment.apply == "never":
         return Refused(Objection.SETTINGS_CHANGED)
     if facts.protection is None:
         return Refused(Objection.NO_ENVIRONMENT)
-    for owner in facts.waived_by:
-        if denial := authorise(Act.WAIVE, owner, facts.environment, facts.authors):
+    for owner, seconds in facts.waived_by:
+        if denial := authorise(Act.WAIVE, owner, facts.environment, facts.authors, seconds=seconds):
             return Refused(Objection.DENIED, denial)
     if not facts.needs_button:
         return None
     if facts.pressed is None:
         return Refused(Objection.NO_BUTTON)
-    denial = authorise(Act.APPLY, facts.pressed, facts.environment, facts.authors)
+    denial = authorise(Act.APPLY, facts.pressed, facts.environment, facts.authors, seconds=facts.seconds)
     return Refused(Objection.DENIED, denial) if denial else None
 
 
@@ -68,8 +71,10 @@ def may_claim(facts: ApprovalFacts, approvers: Sequence[Person]) -> Refused | li
     if not facts.protection or not facts.protection.reviewers:
         return []
     reviewers = [person for person in approvers if person.among(facts.protection.reviewers)]
+    seconds = {*facts.seconds, *(person.login for person in reviewers)}
     denials = [
-        authorise(Act.REVIEW, p, facts.environment, facts.authors, facts.protection) for p in reviewers
+        authorise(Act.REVIEW, p, facts.environment, facts.authors, facts.protection, seconds)
+        for p in reviewers
     ]
     if counted := [person.login for person, denial in zip(reviewers, denials, strict=True) if not denial]:
         return counted

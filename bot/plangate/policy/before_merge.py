@@ -44,6 +44,7 @@ def choose(
         (Shortfall.TOO_OLD, [plan.root.name for plan in plans if now > plan.expires_at]),
         (Shortfall.BLOCKED, [each.root.name if each.root else "the pull request" for each in in_the_way]),
         (Shortfall.CHECKS, readiness.unpassed),
+        (Shortfall.REVIEWS_UNKNOWN, readiness.unknown),
     ]
     unmet = [Unmet(shortfall, tuple(names)) for shortfall, names in checks if names]
     unmet += [Unmet(Shortfall.DRAFT)] * readiness.draft + [Unmet(Shortfall.REVIEWS)] * readiness.lacks_reviews

@@ -1,20 +1,20 @@
 """The claim, which is the one door to an apply (P1), and the two calls that follow it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from plangate.policy.approval import Objection, Refused, may_claim
 from plangate.policy.lookups import Lookups
-from plangate.policy.plan import Plan, PlanState
+from plangate.policy.plan import Departure, Plan, PlanState
 from plangate.policy.pulls import early_apply
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.records import Job, JobState, Release
 from plangate.policy.releases import ledger, progress
+from plangate.policy.releases.environments import Tip, catch_up
+from plangate.policy.releases.scheduling import why_leave
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.protocol.messages import Bundle, Finished
-from plangate.source.root import Root
 
 
 class Bar(Enum):
@@ -23,6 +23,10 @@ class Bar(Enum):
     STARTED_ALREADY = auto()
     RELEASE_ENDED = auto()
     EXPIRED = auto()
+    # The root has left its release, and the job goes on with its other roots.
+    LEFT = auto()
+    # The job waits and asks again, as while a dependant is being applied (R5).
+    NOT_YET = auto()
     LOCKED = auto()
     OVERTAKEN = auto()
     UNSAFE = auto()
@@ -47,26 +51,33 @@ _BARS = {
 }
 
 
+def concerns_one_root(snapshot: Snapshot, plan: Plan, tip: str) -> bool:
+    """Whether a claim can be decided without loading the other roots, since nothing has moved."""
+    release, standing = snapshot.release(plan.release), snapshot.standing(plan.root.name)
+    if release is None or not release.stage.active:
+        return True
+    if release.stage is not Stage.APPLYING:
+        return False
+    unmoved = release.tip == tip and not plan.half_a_move and not why_leave(snapshot, plan, plan.root)
+    return release.before_merge or unmoved or standing.claimed
+
+
 def claim(
-    snapshot: Snapshot,
-    plan: Plan,
-    job: Job,
-    roots: Mapping[str, Root],
-    candidate: Candidate | None,
-    lookups: Lookups,
+    snapshot: Snapshot, plan: Plan, job: Job, tip: Tip, candidate: Candidate | None, lookups: Lookups
 ) -> Granted | Bar | Refused:
-    """`roots` and `candidate` are as GitHub has them now. Only a pull request has a candidate."""
+    """`tip` and `candidate` are as GitHub has them now. Only a pull request that is open has a candidate."""
     release = snapshot.release(plan.release)
-    if release and release.stage is Stage.DISPATCHED:
-        progress.follow_settings(snapshot, roots)
+    if release is None:
+        return Bar.RELEASE_ENDED
+    if snapshot.only is None and release.stage.active:
+        _catch_up(snapshot, release, plan, tip, candidate, lookups)
     if barred := _bar(snapshot, release, plan, job):
         return barred
-    if not (release and plan.bundle and plan.bundle_key and plan.report):
+    if not (plan.bundle and plan.bundle_key and plan.report):
         return Bar.BUNDLE_GONE
     first = release.before_merge and release.stage is Stage.DISPATCHED
-    approvers = (first and early_apply.recheck(snapshot, candidate, release, lookups)) or _approvers(
-        snapshot, release, job, lookups
-    )
+    unready = early_apply.recheck(snapshot, candidate, release, lookups) if first else None
+    approvers = unready or _approvers(snapshot, release, job, lookups)
     if isinstance(approvers, Refused):
         release.refused = approvers
         return approvers
@@ -84,7 +95,9 @@ def claim(
     return Granted(plan.bundle, plan.bundle_key, plan.report.fingerprint)
 
 
-def record_refusal(snapshot: Snapshot, plan: Plan, job: Job, reason: str) -> None:
+def record_refusal(snapshot: Snapshot, plan: Plan, job: Job, verdict: Bar | Refused, reason: str) -> None:
+    if verdict in (Bar.LEFT, Bar.NOT_YET):
+        return
     job.failure = job.failure or reason
     about = {"release": plan.release, "root": plan.root.name, "plan": plan.id, "run": job.run_id}
     snapshot.audit("refuse claim", None, None, reason=reason, **about)
@@ -111,27 +124,52 @@ def finish(snapshot: Snapshot, plan: Plan, result: Finished, run_id: int) -> boo
     snapshot.audit(event, None, release=plan.release, root=plan.root.name, run=run_id)
     release = snapshot.release(plan.release)
     # Once the release has ended, a newer one may own the root.
-    if result.applied and release and release.stage.active:
-        ledger.settle(snapshot, release, [plan])
+    if release and release.stage.active:
+        ledger.end_claim(snapshot, release, plan)
+        ledger.settle(snapshot, release, [plan] if result.applied else [])
     return True
 
 
-def _bar(snapshot: Snapshot, release: Release | None, plan: Plan, job: Job) -> Bar | None:
-    if plan.state not in (PlanState.REPORTED, PlanState.CLAIMED):
-        return Bar.STARTED_ALREADY
-    ended = release is None or not release.stage.active or release.refused
-    if ended or release is None or release.job != job.id or job.state is not JobState.OPEN:
-        return Bar.RELEASE_ENDED
-    plans = [plan]
-    if release.stage is not Stage.APPLYING:
-        if snapshot.now > release.expires_at:
-            return Bar.EXPIRED
-        if any(snapshot.standing(name).holder(release.subject.pulls) for name in release.locks):
-            return Bar.LOCKED
-        if progress.has_been_overtaken(snapshot, release):
-            return Bar.OVERTAKEN
-        plans = snapshot.plans_of(release)
-    return next((_BARS[stage] for each in plans if (stage := progress.bar(each))), None)
+def _catch_up(
+    snapshot: Snapshot, release: Release, plan: Plan, tip: Tip, candidate: Candidate | None, lookups: Lookups
+) -> None:
+    if release.before_merge:
+        return early_apply.follow_pull(snapshot, candidate)
+    before = [(each.left, each.half_a_move) for each in snapshot.plans]
+    catch_up(snapshot, tip, lookups)
+    if plan.half_a_move and plan.left is None and plan.state is PlanState.REPORTED and release.stage.active:
+        ledger.leave(snapshot, release, {plan.id: Departure.HALF_A_MOVE})
+    if before != [(each.left, each.half_a_move) for each in snapshot.plans]:
+        snapshot.due.add(snapshot.subject)
+    return None
+
+
+def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | None:
+    first, fresh = release.stage is not Stage.APPLYING, plan.state is PlanState.REPORTED
+    neighbours = *plan.root.depends_on, *release.dependants.get(plan.root.name, ())
+    ours = release.job == job.id and job.state is JobState.OPEN and not release.refused
+    own_bar = progress.bar(plan)
+    # The first row that holds decides.
+    rows = [
+        (not fresh and plan.state is not PlanState.CLAIMED, Bar.STARTED_ALREADY),
+        (release.stage is Stage.EXPIRED or (first and snapshot.now > release.expires_at), Bar.EXPIRED),
+        (not (release.stage.active and ours), Bar.RELEASE_ENDED),
+        (plan.left is not None, Bar.LEFT),
+        (
+            first and any(snapshot.standing(name).holder(release.subject.pulls) for name in release.locks),
+            Bar.LOCKED,
+        ),
+        (first and release.before_merge and progress.has_been_overtaken(snapshot, release), Bar.OVERTAKEN),
+        (fresh and any(snapshot.standing(name).claimed for name in neighbours), Bar.NOT_YET),
+        # Something has moved since the other roots were left out. The next try loads them, and takes it in.
+        (
+            fresh
+            and not release.before_merge
+            and bool(plan.half_a_move or why_leave(snapshot, plan, plan.root)),
+            Bar.NOT_YET,
+        ),
+    ]
+    return next((bar for holds, bar in rows if holds), _BARS[own_bar] if own_bar else None)
 
 
 def _approvers(snapshot: Snapshot, release: Release, job: Job, lookups: Lookups) -> Refused | list[str]:
@@ -144,4 +182,10 @@ def _approvers(snapshot: Snapshot, release: Release, job: Job, lookups: Lookups)
     verdict = may_claim(known, [lookups.person(login, reviewers) for login in logins])
     if isinstance(verdict, Refused) and verdict.objection is Objection.NO_REVIEW:
         snapshot.audit("bypass", given[-1].login if given else None, release=release.id, run=job.run_id)
-    return verdict
+    by_author = isinstance(verdict, list) and any(
+        login in release.authors for login in (*verdict, release.pressed_by)
+    )
+    if isinstance(verdict, Refused) or not (by_author and release.authors_barred):
+        return verdict
+    # An author's approval has counted only together with another's.
+    return [*verdict, *(login for login in known.seconds if login != release.pressed_by)]

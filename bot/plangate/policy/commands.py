@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from posixpath import basename
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from plangate.policy.plan import Plan
 from plangate.source.root import Root
@@ -46,8 +46,7 @@ class MistakeKind(StrEnum):
 
 
 class Mistake(Struct, frozen=True, omit_defaults=True):
-    # Stored requests have it under this key.
-    kind: MistakeKind = field(name="slip")
+    kind: MistakeKind
     word: str = ""
     nearest: str | None = None
 
@@ -78,6 +77,11 @@ class Command(Struct, frozen=True, omit_defaults=True):
             and (not self.projects or root.name in self.projects)
             and (not self.environments or root.environment.name in self.environments)
         )
+
+    def selects_rules(self, environment: str | None) -> bool:
+        """A command that names roots is about their plans, and leaves the edits of the rules alone."""
+        names_roots = self.dirs or self.workspaces or self.projects
+        return not names_roots and (not self.environments or environment in self.environments)
 
     def covers(self, plan: Plan) -> bool:
         """A waiver is for all of a plan's denials, so none may lie outside the policy sets that are named."""

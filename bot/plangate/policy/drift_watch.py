@@ -50,16 +50,12 @@ def switch_off(snapshot: Snapshot) -> None:
 
 
 def _states(snapshot: Snapshot, roots: Mapping[str, Root]) -> dict[str, RootState]:
-    held = any(
-        each.holds and (each.environment_name, each.commit) == (snapshot.subject.key, snapshot.repository.tip)
-        for each in snapshot.releases
-    )
     return {
         name: RootState(
             root=root,
-            standing=snapshot.standing(name),
-            releasing=name in snapshot.releasing,
-            queued=not held and snapshot.standing(name).is_due(root),
+            standing=(standing := snapshot.standing(name)),
+            releasing=standing.release is not None,
+            queued=standing.is_due(root) and not standing.set_aside,
         )
         for name, root in roots.items()
     }
@@ -81,7 +77,7 @@ def _answer(
         states = _states(snapshot, roots)
         ready = {name for name, finding in drift.findings.items() if can_put_back(finding, states[name])}
         if granted := [shown for shown in request.offer.roots if shown.root in ready]:
-            ledger.want(snapshot, environment.name, [shown.root for shown in granted])
+            ledger.want(snapshot, [shown.root for shown in granted])
             snapshot.answer(request, granted)
         else:
             snapshot.answer(request, [], Futile(Futility.NOTHING_TO_PUT_BACK))

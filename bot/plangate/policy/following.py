@@ -1,6 +1,9 @@
 """What a move of the default branch makes due."""
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
+
+import msgspec
 
 from plangate.policy.pulls.judging import PullState, remember
 from plangate.policy.releases import ledger
@@ -40,13 +43,48 @@ def follow(
         snapshot.audit("unlock", None, about, roots=ledger.unlock(snapshot, holder, roots))
     if repository.tip is None:
         _adopt(snapshot, tip, roots)
-    repository.tip = tip
+    _note_changes(snapshot, roots)
     for name, root in roots.items():
-        if snapshot.standing(name).is_due(root):
+        standing = snapshot.standing(name)
+        if standing.is_due(root) and not (standing.release or standing.set_aside):
             snapshot.wake(Kind.RELEASE, root.environment.name)
         if root.environment.drift:
             snapshot.wake(Kind.DRIFT, root.environment.name)
-    snapshot.due |= snapshot.dormant | {each.subject for each in snapshot.releases if not each.settled}
+    if repository.tip != tip:
+        snapshot.due |= {each.subject for each in snapshot.releases if not each.settled}
+    snapshot.due |= snapshot.dormant
+    repository.tip = tip
+
+
+def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
+    """Makes due what the tip has changed (R1), and brings back what was set aside before that (R4)."""
+    for name, root in roots.items():
+        standing, settings = snapshot.standing(name), _settings_digest(root)
+        # A root that is due stays so after a revert, because only a plan can tell what has been done by hand.
+        if standing.tip_inputs != root.inputs and standing.is_due(root):
+            standing.make_due(snapshot.now)
+        if standing.tip_settings not in (None, settings):
+            standing.set_aside = None
+        standing.tip_inputs, standing.tip_settings = root.inputs, settings
+
+    gone = {name: standing for name, standing in snapshot.standings.items() if name not in roots}
+    for review in snapshot.pending_reviews:
+        standing, merged_at = snapshot.standing(review.root), snapshot.pulls[review.pull].moved_at
+        if review.root in gone and standing.tip_inputs:
+            review.spent = True
+        # This finds a merge and its revert that both came between two looks at the tip.
+        elif review.changed and merged_at > max(standing.settled_at or 0, *standing.due_at, 0):
+            standing.make_due(snapshot.now)
+    for standing in gone.values():
+        standing.tip_inputs = standing.tip_settings = standing.set_aside = None
+        # Anything may happen to its state while it is away, unless a pull request that adds it has locked it.
+        if standing.locked_by is None:
+            standing.inputs, standing.due_at = None, []
+
+
+def _settings_digest(root: Root) -> str:
+    settings = root.environment, root.run, root.review, root.depends_on, root.policy_digest
+    return hashlib.sha256(msgspec.json.encode(settings, order="sorted")).hexdigest()[:16]
 
 
 def _adopt(snapshot: Snapshot, tip: str, roots: Mapping[str, Root]) -> None:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Literal
 
+from plangate.config.rules import Environment
 from plangate.policy.offer import Shown
 from plangate.policy.plan import Plan, Waiver, needing_acknowledgement, protected
+from plangate.policy.rule_edits import RuleEdit
 from plangate.source.root import Root, Selected
 from plangate.terraform.report import Action, Change, Diagnostic, Report
 
-# Never `neutral` or `skipped`: GitHub counts both as a pass. None is still running.
+# It is never `neutral` or `skipped`, because GitHub counts both as a pass. None is still running.
 Conclusion = Literal["success", "failure", "action_required"] | None
 
 
@@ -20,6 +22,7 @@ class Block(Enum):
 
     CONFLICT = auto()
     BAD_SETTINGS = auto()
+    SHARED_STATE = auto()
     NO_WORKFLOW = auto()
     NO_ENVIRONMENT = auto()
     PLAN_FAILED = auto()
@@ -30,14 +33,16 @@ class Block(Enum):
     ALWAYS_MOCKED = auto()
     STAYS_MOCKED = auto()
     PROTECTED = auto()
-    # With no policy owner to waive it.
+    # A policy denies the plan, and there is no policy owner to waive that.
     DENIED = auto()
     DENIED_IN_QUEUE = auto()
     NOT_REVIEWED = auto()
     LOCKED = auto()
     NOT_ASKED = auto()
     UNWAIVED = auto()
+    RULES_EDITED = auto()
     UNACKNOWLEDGED = auto()
+    TOO_OLD = auto()
     PARTIAL = auto()
     NOT_APPLIED = auto()
     AWAITING_APPLY = auto()
@@ -46,10 +51,29 @@ class Block(Enum):
     MOCKED = auto()
 
 
-# All that an apply before merge is there to clear, or leaves as it is.
+# These do not stand in the way of an apply before merge.
 APPLIABLE = {Block.PARTIAL, Block.NOT_APPLIED, Block.AWAITING_APPLY, Block.MOCKED}
 _PASSES_BY_ITSELF = {Block.BEING_APPLIED, Block.PLANNING}
-_WAITS_FOR_A_PERSON = {Block.LOCKED, Block.NOT_ASKED, Block.UNWAIVED, Block.UNACKNOWLEDGED, *APPLIABLE}
+_WAITS_FOR_A_PERSON = {
+    Block.LOCKED,
+    Block.NOT_ASKED,
+    Block.UNWAIVED,
+    Block.RULES_EDITED,
+    Block.UNACKNOWLEDGED,
+    Block.TOO_OLD,
+    *APPLIABLE,
+}
+
+
+@dataclass(frozen=True)
+class EditFacts:
+    edit: RuleEdit
+    # By environment, who has acknowledged it there.
+    acknowledged: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def awaited(self) -> list[Environment]:
+        return [each for each in self.edit.environments if each.name not in self.acknowledged]
 
 
 @dataclass(frozen=True)
@@ -57,8 +81,9 @@ class Obstacle:
     block: Block
     root: Root | None = None
     changes: tuple[Change, ...] = ()
-    # Conflicting paths, messages, mocked dependencies, or the number of the pull request that holds a lock.
+    # These are paths, messages, names of roots, or the number of the pull request that holds a lock.
     details: tuple[str, ...] = ()
+    edits: tuple[EditFacts, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +96,8 @@ class RootFacts:
     plan: Plan | None = None
     # It needs no plan: it is applied, or in a merge queue, its pull request passed with these inputs.
     settled: bool = False
+    # Its plan is too old to pass the gate.
+    too_old: bool = False
     # Someone has asked for its plan to be applied.
     releasing: bool = False
     # Why no plan could be asked for.
@@ -78,7 +105,7 @@ class RootFacts:
     # For a plan on mock outputs: the directories that the release applies before it plans this root.
     applied_before: Collection[str] = ()
     # By digest, who acknowledged the change.
-    acknowledged: Mapping[str, str] = field(default_factory=dict)
+    acknowledged: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def root(self) -> Root:
@@ -102,9 +129,7 @@ class RootFacts:
 
     @property
     def acknowledged_by(self) -> list[str]:
-        return sorted(
-            {self.acknowledged[c.digest] for c in self.to_acknowledge if c.digest in self.acknowledged}
-        )
+        return sorted({login for c in self.to_acknowledge for login in self.acknowledged.get(c.digest, ())})
 
     @property
     def reviewed(self) -> list[str]:
@@ -138,6 +163,16 @@ class Verdict:
     roots: tuple[RootFacts, ...]
     # It opens the gate and removes no obstacle, so it lets nothing be applied.
     override: Override | None = None
+    edits: tuple[EditFacts, ...] = ()
+
+    @property
+    def shown(self) -> tuple[Shown, ...]:
+        digests: dict[str, list[str]] = {}
+        for facts in self.edits:
+            for environment in facts.edit.environments:
+                digests.setdefault(environment.name, []).append(facts.edit.digest)
+        rules = (Shown(root="", rules_of=name, destructive=tuple(each)) for name, each in digests.items())
+        return *(facts.shown for facts in self.roots), *rules
 
     @property
     def blocks(self) -> set[Block]:
@@ -153,10 +188,16 @@ class Verdict:
 
 
 def decide(
-    roots: Sequence[RootFacts], general: Sequence[Obstacle] = (), override: Override | None = None
+    roots: Sequence[RootFacts],
+    general: Sequence[Obstacle] = (),
+    override: Override | None = None,
+    edits: Sequence[EditFacts] = (),
 ) -> Verdict:
     """`general` is what stands in the way of the whole pull request."""
-    return _verdict([*general, *(each for facts in roots for each in _obstacles(facts))], roots, override)
+    obstacles = [*general, *(each for facts in roots for each in _obstacles(facts))]
+    if awaited := tuple(facts for facts in edits if facts.awaited):
+        obstacles.append(Obstacle(Block.RULES_EDITED, edits=awaited))
+    return replace(_verdict(obstacles, roots), override=override, edits=tuple(edits))
 
 
 def decide_group(
@@ -180,17 +221,15 @@ def decide_group(
             new := tuple(change for change in facts.changes if facts.mark(change) not in known)
         ):
             obstacles.append(Obstacle(Block.NOT_REVIEWED, facts.root, new))
-    return _verdict(obstacles, roots, None)
+    return _verdict(obstacles, roots)
 
 
 def _inheriting(facts: RootFacts, waivers: Collection[Waiver]) -> RootFacts:
     return replace(facts, plan=facts.plan and replace(facts.plan, waiver=facts.plan.inherits(waivers)))
 
 
-def _verdict(obstacles: Sequence[Obstacle], roots: Sequence[RootFacts], override: Override | None) -> Verdict:
-    return Verdict(
-        tuple(sorted(obstacles, key=lambda obstacle: obstacle.block.value)), tuple(roots), override
-    )
+def _verdict(obstacles: Sequence[Obstacle], roots: Sequence[RootFacts]) -> Verdict:
+    return Verdict(tuple(sorted(obstacles, key=lambda obstacle: obstacle.block.value)), tuple(roots))
 
 
 def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
@@ -214,6 +253,8 @@ def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
             yield Obstacle(Block.EPHEMERAL_STATE, root)
         if guarded := tuple(protected(root, plan.changes)):
             yield Obstacle(Block.PROTECTED, root, guarded)
+        if facts.too_old and not plan.failed:
+            yield Obstacle(Block.TOO_OLD, root)
         if plan.partial and not plan.failed:
             yield Obstacle(Block.PARTIAL, root, details=plan.arguments)
         if plan.mocked:

@@ -81,7 +81,7 @@ def ask_for_plans(
     # A dispatch would create a missing environment, with none of its secrets.
     if (name := environment.plans_under) and lookups.protection(name) is None:
         fix = "An admin can add it under Settings, Environments."
-        end(snapshot, job_id, f"The GitHub environment {name} does not exist. {fix}", lookups)
+        close(snapshot, job, f"The GitHub environment {name} does not exist. {fix}")
     return job
 
 
@@ -96,16 +96,7 @@ def drop_needless(snapshot: Snapshot) -> None:
             job.state = JobState.UNWANTED
 
 
-def end(snapshot: Snapshot, job_id: str, failure: str | None, lookups: Lookups) -> None:
-    job = snapshot.jobs.get(job_id)
-    if job is None:
-        return
-    if job.kind == "apply" and job.run_id and job.github_environment:
-        # A claim has put on record the approvals that counted.
-        counted = [login for each in snapshot.releases if each.job == job.id for login in each.approved_by]
-        for review in lookups.run_reviews(job.run_id, job.github_environment):
-            if review.state != "approved" or review.login not in counted:
-                snapshot.audit(f"review {review.state}", review.login, run=job.run_id)
+def close(snapshot: Snapshot, job: Job, failure: str | None) -> None:
     # A reason that the runner gave says more than the run's conclusion.
     job.state, job.failure = JobState.ENDED, job.failure or failure
     for plan in awaited(snapshot, job.id):

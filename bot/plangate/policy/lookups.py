@@ -16,6 +16,14 @@ class RunReview:
     state: str
 
 
+@dataclass(frozen=True)
+class BranchMove:
+    before: str
+    after: str
+    login: str
+    bot: bool
+
+
 class Lookups(Protocol):
     """The answers were fetched beforehand, so asking does no I/O."""
 
@@ -29,6 +37,12 @@ class Lookups(Protocol):
 
     def readiness(self) -> Readiness:
         """What the branch's rules say of the subject's pull request."""
+
+    def pushes(self) -> list[BranchMove]:
+        """The moves of the branch of the subject's pull request, as far as GitHub lists them."""
+
+    def only_merges_base(self, tip: str, head: str, before: str, after: str) -> bool:
+        """Whether a push to the pull request with this head brought in nothing but the default branch."""
 
     def contained(self, commit: str, among: Collection[str]) -> Collection[str]:
         """Those of `among` that are in the commit's history."""

@@ -48,6 +48,7 @@ class Shortfall(StrEnum):
     UNDER_WAY = auto()
     DRAFT = auto()
     REVIEWS = auto()
+    REVIEWS_UNKNOWN = auto()
     CHECKS = auto()
     LATER_WAVE = auto()
     MOCKED = auto()

@@ -10,9 +10,13 @@ class Shown(Struct, frozen=True, kw_only=True, omit_defaults=True):
     destructive: tuple[str, ...] = ()
     # A policy denies the plan, waived or not.
     has_denials: bool = False
+    # The environment whose rules are edited. `root` is then empty, and `destructive` has the edits.
+    rules_of: str | None = None
 
 
 class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     commit: str
     roots: tuple[Shown, ...] = ()
     release: str | None = None
+    # How many roots the release's check named as missing from its pull requests (R7).
+    missing: int = 0

@@ -15,6 +15,9 @@ from plangate.source.root import Root
 from plangate.terraform.addresses import matches, may_match
 from plangate.terraform.report import Change, Diagnostic, Outcome, Report, Violation
 
+# A pass that is older than this is withdrawn, whatever `plan_max_age` says.
+PASS_SECONDS = 7 * 24 * 3600
+
 
 class PlanState(StrEnum):
     PENDING = "pending"
@@ -33,15 +36,40 @@ class PlanState(StrEnum):
         return self.claimed and self is not PlanState.APPLIED
 
 
+class Departure(StrEnum):
+    """Why a root has left its release. It is still due, unless that also sets it aside."""
+
+    REMOVED = "removed"
+    MOVED = "moved"
+    INPUTS = "inputs"
+    RULES = "rules"
+    POLICIES = "policies"
+    LOCKED = "locked"
+    OVERTAKEN = "overtaken"
+    # It waits for a waiver in a release of its own.
+    DENIED = "denied"
+    HALF_A_MOVE = "half_a_move"
+    # These three have the values of the stages in which a release ends if no root is left after them.
+    PLAN_FAILED = "plan_failed"
+    MOCKED = "mocked"
+    UNSAFE = "unsafe"
+
+    @property
+    def sets_aside(self) -> bool:
+        return self in (Departure.PLAN_FAILED, Departure.MOCKED, Departure.UNSAFE)
+
+
 class Waiver(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A policy owner's leave for all the denials of one plan."""
 
     login: str
     reason: str = ""
-    # That plan's `waivable`.
+    # The `waivable` digest of that plan.
     covers: str
     # The pull request on which it was given.
     pull: int | None = None
+    # The other authors who asked for it too, where an author gave it.
+    seconded_by: tuple[str, ...] = ()
 
 
 def new_id() -> str:
@@ -73,6 +101,9 @@ class Plan:
     nonce: str | None = None
     result: Finished | None = None
     waiver: Waiver | None = None
+    left: Departure | None = None
+    # It destroys something, and nobody has pressed Apply since another root of its pull request dropped out.
+    half_a_move: bool = False
 
     def retire(self) -> None:
         self.live, self.bundle_key = False, None
@@ -99,7 +130,7 @@ class Plan:
 
     @property
     def expires_at(self) -> float:
-        return self.created_at + self.root.environment.plan_max_age
+        return self.created_at + min(self.root.environment.plan_max_age, PASS_SECONDS)
 
     @property
     def has_changes(self) -> bool:

@@ -3,6 +3,7 @@
 The store makes a column of each field. It notices a new value, but not an edit inside a list or a dict.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -18,8 +19,12 @@ from plangate.policy.notices import Notice
 from plangate.policy.offer import Offer, Shown
 from plangate.policy.plan import Waiver, new_id
 from plangate.policy.stages import Stage
+from plangate.policy.standing import TurnDown
 from plangate.policy.subject import Subject
 from plangate.protocol.messages import Checkout
+
+# GitHub deletes checks after a time that can be as short as a day, so those in use are looked for this often.
+RECHECK_SECONDS = 24 * 3600
 
 
 @dataclass(kw_only=True, eq=False)
@@ -34,6 +39,17 @@ class KnownRepository:
     tip: str | None = None
     # Comments have been searched for commands up to this time.
     comments_read_at: float | None = None
+
+
+class Receipt(Struct, frozen=True):
+    """What a pull request's comment says of one release."""
+
+    release: str
+    environment: str
+    roots: tuple[str, ...]
+    text: str
+    # The release is done with the pull request's roots, and has touched none of them.
+    provisional: bool
 
 
 @dataclass(kw_only=True, eq=False)
@@ -53,10 +69,31 @@ class Pull:
     # The parts of the comment that cannot be made again after the merge, and what they were made from.
     plans_text: str = ""
     plans_basis: str = ""
-    receipts: dict[str, str] = field(default_factory=dict)
+    receipts: list[Receipt] = field(default_factory=list)
     comment_id: int | None = None
     # The digest of the body last written. It is empty while a write is unconfirmed.
     comment_digest: str | None = None
+    # Who else has pushed work of their own to it, and the last head that GitHub's list of pushes had.
+    pushers: list[str] = field(default_factory=list)
+    pushes_listed: str | None = None
+
+    @property
+    def authors(self) -> list[str]:
+        return [self.author, *self.pushers]
+
+
+@dataclass(kw_only=True, eq=False)
+class Push:
+    """One move of a pull request's branch."""
+
+    repository: int
+    pull: int
+    after: str
+    before: str
+    login: str
+    bot: bool
+    # Whether it did nothing but bring in the base branch. None until that has been worked out.
+    only_base: bool | None = None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -73,7 +110,11 @@ class Review:
     # The inputs and policies with which the gate passed, and the epoch then. A merge queue trusts those.
     passed_inputs: str | None = None
     epoch: int = 0
-    # No release will come for it: the root is deleted, or applied already.
+    # Its plan had changes.
+    changed: bool = False
+    # Its root has left a release since the merge.
+    left: bool = False
+    # No release will come for it: the root is deleted, is never applied, or has been released already.
     spent: bool = False
 
 
@@ -119,7 +160,13 @@ class Included(Struct, frozen=True, kw_only=True):
 
     number: int
     author: str
+    pushers: tuple[str, ...] = ()
     acknowledged_by: tuple[str, ...] = ()
+    # The release's roots that it reaches. None stands for all of them.
+    roots: frozenset[str] | None = None
+
+    def carries(self, roots: Iterable[str]) -> bool:
+        return self.roots is None or not self.roots.isdisjoint(roots)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -131,11 +178,15 @@ class Release:
     subject: Subject
     # It counts the subject's releases.
     number: int
+    # It tells apart the checks of releases that stand side by side on one commit.
+    slot: int = 1
     environment_name: str
     # The environment as the default branch has it now.
     environment: Environment
     commit: str
     checkout: Checkout
+    # The tip that its roots were last compared with.
+    tip: str | None = None
     # By root, the commit that was last applied before it.
     bases: dict[str, str] = field(default_factory=dict)
     # By root, those that depend on it.
@@ -149,23 +200,31 @@ class Release:
     included: list[Included] = field(default_factory=list)
     # By root, the digests that no pull request showed.
     unreviewed: dict[str, list[str]] = field(default_factory=dict)
+    # By root and digest, the changes that come again after they were turned down.
+    turned_down: dict[str, dict[str, TurnDown]] = field(default_factory=dict)
+    # The roots of its pull requests that have dropped out, where that leaves a destruction on its own (R7).
+    missing: list[str] = field(default_factory=list)
     pressed_by: str | None = None
     reviewers: list[str] = field(default_factory=list)
+    authors_barred: bool = False
     approved_by: list[str] = field(default_factory=list)
     refused: Refused | None = None
     # Who discarded or rejected it.
     ended_by: str | None = None
-    # It ended badly, and nobody has asked for another plan.
-    holds: bool = False
     # Before merge: what asked for it, the roots that its first claim locks, and how merging has gone.
     command: Command | None = None
     locks: list[str] = field(default_factory=list)
     merge_attempts: int = 0
     merge_error: str | None = None
-    # GitHub shows its ending.
+    # GitHub shows its ending, and no root is still set aside by it.
     settled: bool = False
     # A notice has said that it waits for approval.
     announced: bool = False
+
+    @property
+    def check(self) -> tuple[str, str, int]:
+        """It is equal for releases that write to the same check."""
+        return self.commit, self.environment_name, self.slot
 
     @property
     def before_merge(self) -> bool:
@@ -173,7 +232,12 @@ class Release:
 
     @property
     def authors(self) -> list[str]:
-        return [pull.author for pull in self.included]
+        return list(dict.fromkeys(login for pull in self.included for login in (pull.author, *pull.pushers)))
+
+    @property
+    def takes_seconds(self) -> bool:
+        """Whether an author's Apply can make another author's approval in GitHub's dialog count."""
+        return bool(self.reviewers) and self.authors_barred and len(self.authors) > 1
 
 
 @dataclass(kw_only=True, eq=False)
@@ -245,13 +309,17 @@ class Request:
     # One request can be granted for some environments and refused for others.
     granted: list[Shown] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
+    # What was refused only because the sender is an author, and the authors whose requests this one joined.
+    halves: list[Shown] = field(default_factory=list)
+    seconded_by: list[str] = field(default_factory=list)
     # What is still to be said in answer to a comment.
     reply: str | None = None
 
     @property
     def asked(self) -> dict[str, Any]:
         """What the audit says of it."""
-        return {"commit": self.offer.commit, "release": self.offer.release, "command": self.command}
+        asked = {"commit": self.offer.commit, "release": self.offer.release, "command": self.command}
+        return asked | ({"seconded_by": self.seconded_by} if self.seconded_by else {})
 
 
 @dataclass(kw_only=True, eq=False)

@@ -14,6 +14,7 @@ from plangate.policy.records import (
     Job,
     KnownRepository,
     Pull,
+    Push,
     Release,
     Request,
     Review,
@@ -40,13 +41,12 @@ class Snapshot:
     jobs: dict[str, Job] = field(default_factory=dict)
     requests: list[Request] = field(default_factory=list)
     checks: list[CheckWrite] = field(default_factory=list)
+    pushes: list[Push] = field(default_factory=list)
     drift: DriftWatch | None = None
     # The requests that are to be answered now.
     waiting: list[Request] = field(default_factory=list)
     # By root, when a plan was last asked for, whatever has become of it.
     last_planned: dict[str, float] = field(default_factory=dict)
-    # The roots that some open release has a plan of.
-    releasing: set[str] = field(default_factory=set)
     # The subjects that wait for the repository's next pass to wake them.
     dormant: set[Subject] = field(default_factory=set)
 
@@ -81,6 +81,14 @@ class Snapshot:
     def plans_of(self, release: Release) -> list[Plan]:
         return sorted((plan for plan in self.plans if plan.release == release.id), key=lambda p: p.root.name)
 
+    def staying(self, release: Release) -> list[Plan]:
+        return [plan for plan in self.plans_of(release) if plan.left is None]
+
+    @property
+    def pending_reviews(self) -> list[Review]:
+        """Those of merged pull requests whose roots have not been released since."""
+        return [each for each in self.reviews if not each.spent and self.pulls[each.pull].merge_commit]
+
     @property
     def own_releases(self) -> list[Release]:
         """Oldest first."""
@@ -89,6 +97,15 @@ class Snapshot:
     @property
     def open_releases(self) -> list[Release]:
         return [release for release in self.own_releases if release.stage.active]
+
+    @property
+    def unresolved_releases(self) -> list[Release]:
+        """The subject's releases that are open, or have a root set aside."""
+        holding = {standing.set_aside for standing in self.standings.values()}
+        return [release for release in self.own_releases if release.stage.active or release.id in holding]
+
+    def set_aside_by(self, release: Release) -> list[Standing]:
+        return [standing for standing in self.standings.values() if standing.set_aside == release.id]
 
     def release(self, release_id: str | None) -> Release | None:
         return next((release for release in self.releases if release.id == release_id), None)

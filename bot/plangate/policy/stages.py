@@ -13,8 +13,10 @@ class Stage(StrEnum):
 
     APPLIED = "applied"
     NO_CHANGES = "no_changes"
-    # Another plan takes its place: someone asked for one, or the state or the policies moved.
+    # Someone has asked for another plan, or the pull request that it would apply has moved.
     REPLACED = "replaced"
+    # Its roots have left it.
+    CANCELLED = "cancelled"
     PLAN_FAILED = "plan_failed"
     UNSAFE = "unsafe"
     MOCKED = "mocked"
@@ -29,13 +31,18 @@ class Stage(StrEnum):
         return self in TRANSITIONS
 
     @property
-    def holds(self) -> bool:
-        """Nothing retries by itself: the next release waits for Re-plan or a new commit."""
-        return not self.active and self not in (Stage.APPLIED, Stage.NO_CHANGES, Stage.REPLACED)
+    def sets_aside(self) -> bool:
+        """Whether this is an ending after which nothing retries the release's roots by itself (R4)."""
+        return not self.active and self not in (
+            Stage.APPLIED,
+            Stage.NO_CHANGES,
+            Stage.REPLACED,
+            Stage.CANCELLED,
+        )
 
 
 _BARRED = {Stage.PLAN_FAILED, Stage.MOCKED, Stage.UNSAFE, Stage.NEEDS_WAIVER}
-_BEFORE_A_CLAIM = {*_BARRED, Stage.REPLACED, Stage.DISCARDED, Stage.EXPIRED, Stage.REFUSED}
+_BEFORE_A_CLAIM = {*_BARRED, Stage.REPLACED, Stage.CANCELLED, Stage.DISCARDED, Stage.EXPIRED, Stage.REFUSED}
 
 # A stage that has no row here is an ending.
 TRANSITIONS: dict[Stage, set[Stage]] = {

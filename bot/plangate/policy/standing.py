@@ -1,9 +1,19 @@
-"""What is known of a root's real state."""
+"""What is known of a root's real state, and whether it is due (R1)."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, field
 
+from msgspec import Struct
+
+from plangate.policy.stages import Stage
 from plangate.source.root import Root
+
+
+class TurnDown(Struct, frozen=True):
+    """Who rejected or discarded a change."""
+
+    login: str
+    stage: Stage
 
 
 @dataclass(kw_only=True, eq=False)
@@ -13,16 +23,33 @@ class Standing:
     # What was last applied. A claim clears the inputs, and None differs from everything.
     commit: str | None = None
     inputs: str | None = None
-    # It counts up with each claim, which makes every earlier plan stale.
-    epoch: int = 0
-    # The release that has begun to apply. A plan made before that ends could see half an apply.
-    applying: str | None = None
-    # Since this time it is to be released even with unchanged inputs.
-    wanted_at: float | None = None
-    # The pull request that has begun to apply before merge.
-    locked_by: int | None = None
     # When a release last found or made it equal to a commit.
     settled_at: float | None = None
+    # It counts up with each claim of this root or of one that it depends on, which makes earlier plans stale.
+    epoch: int = 0
+
+    # Its inputs, and a digest of its settings, at the tip that was last followed. None while it is not there.
+    tip_inputs: str | None = None
+    tip_settings: str | None = None
+    # The times at which it became due, oldest first. Only a plan that is made afterwards settles one.
+    due_at: list[float] = field(default_factory=list)
+
+    # The open release of the default branch that it is in (R2).
+    release: str | None = None
+    # The release that has begun to apply. A plan made before that ends could see half an apply.
+    applying: str | None = None
+    # True from its own claim until its runner has finished with it.
+    claimed: bool = False
+    # The pull request that has begun to apply before merge.
+    locked_by: int | None = None
+    # The release that set it aside (R4).
+    set_aside: str | None = None
+    # By digest, the changes that have been turned down since it was last applied.
+    turned_down: dict[str, TurnDown] = field(default_factory=dict)
+
+    @property
+    def is_blank(self) -> bool:
+        return asdict(self) == asdict(Standing(repository=self.repository, name=self.name))
 
     def holder(self, own_pulls: Collection[int] = ()) -> int | None:
         """The pull request whose lock is in the way. A pull request's own lock never is."""
@@ -38,9 +65,11 @@ class Standing:
     def is_due(self, root: Root) -> bool:
         return root.environment.apply != "never" and self._differs(root)
 
-    def _differs(self, root: Root) -> bool:
-        return self.wanted_at is not None or self.inputs != root.inputs
+    def make_due(self, time: float) -> None:
+        self.due_at, self.set_aside = sorted({*self.due_at, time}), None
 
-    @property
-    def is_blank(self) -> bool:
-        return all(getattr(self, each.name) == each.default for each in fields(self)[2:])
+    def became_due_after(self, time: float) -> bool:
+        return any(each > time for each in self.due_at)
+
+    def _differs(self, root: Root) -> bool:
+        return bool(self.due_at) or self.inputs != root.inputs

@@ -7,7 +7,13 @@ from plangate.policy.snapshot import Snapshot
 
 def give(snapshot: Snapshot, plan: Plan, request: Request) -> None:
     pull = next(iter(request.subject.pulls), None)
-    waiver = Waiver(login=request.login, reason=request.command.reason, covers=plan.waivable, pull=pull)
+    waiver = Waiver(
+        login=request.login,
+        reason=request.command.reason,
+        covers=plan.waivable,
+        pull=pull,
+        seconded_by=tuple(request.seconded_by),
+    )
     attach(snapshot, plan, waiver, "waived")
 
 

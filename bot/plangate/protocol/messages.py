@@ -22,6 +22,10 @@ from plangate.terraform.report import Diagnostic, Report, Tool
 
 VERSION = 2
 VERSION_HEADER = "Plangate-Protocol"
+# A claim that is refused with the first is for a root that has left the release, and the leg goes on without
+# it. One that is refused with the second is sent again after a pause.
+SKIP_STATUS = 410
+WAIT_STATUS = 423
 
 
 class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -28,7 +28,9 @@ class BotError(Exception):
 
 
 class Refused(BotError):
-    pass
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class _NoRedirects(HTTPRedirectHandler):
@@ -75,7 +77,7 @@ class Bot:
                 return self._post(call, body)
             except (OSError, HTTPException) as error:
                 if isinstance(error, HTTPError) and (reason := self._refusal(error)):
-                    raise Refused(f"The call `{call}` was refused: {reason}") from None
+                    raise Refused(f"The call `{call}` was refused: {reason}", error.code) from None
                 if last_try:
                     raise BotError(f"The call `{call}` did not reach {self.url}: {error}") from None
                 log.say(f"The call `{call}` did not reach {self.url}, and will be tried again: {error}")

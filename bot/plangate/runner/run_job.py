@@ -12,7 +12,19 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from plangate.protocol.messages import Aborted, Assignment, Claim, Grant, Planned, ReleaseWanted, Reply, Start
+from plangate.protocol.messages import (
+    SKIP_STATUS,
+    WAIT_STATUS,
+    Aborted,
+    Assignment,
+    Claim,
+    Grant,
+    Planned,
+    ReleaseWanted,
+    Reply,
+    Start,
+    Task,
+)
 from plangate.runner import environment, log
 from plangate.runner.bot_client import Bot, BotError, Refused
 from plangate.runner.checkout import check_out
@@ -30,6 +42,7 @@ from plangate.terraform.report import Outcome, Report
 _ABORT_PATIENCE_SECONDS = 60
 # A plan can be made again, but nobody else can say how an apply ended.
 _FINISH_PATIENCE_SECONDS = 3600
+_LONGEST_CLAIM_PAUSE_SECONDS = 30
 
 
 def attend(url: str, job: str, leg: int, action: Callable[[Bot], bool]) -> bool:
@@ -165,7 +178,8 @@ def _apply_all(bot: Bot, leg: Leg) -> bool:
     for task in leg.assignment.tasks:
         if leg.cancelled.is_set():
             raise Abort("The job was cancelled.")
-        grant = bot.ask("claim", Claim(plan=task.plan), Grant)
+        if (grant := _claim(bot, task)) is None:
+            continue
         start = partial(bot.tell, "start", Start(plan=task.plan, nonce=secrets.token_hex(16)))
         finished = apply_root(leg, task, grant, start, leftovers)
         leftovers = ()
@@ -173,6 +187,23 @@ def _apply_all(bot: Bot, leg: Leg) -> bool:
         if not finished.applied:
             return False
     return True
+
+
+def _claim(bot: Bot, task: Task) -> Grant | None:
+    """Gives None for a root that has left the release."""
+    pause = 0.25
+    while True:
+        try:
+            return bot.ask("claim", Claim(plan=task.plan), Grant)
+        except Refused as refusal:
+            if refusal.status not in (SKIP_STATUS, WAIT_STATUS):
+                raise
+            log.say(f"{task.root}: {refusal}")
+            if refusal.status == SKIP_STATUS:
+                return None
+        if bot.cancelled.wait(pause):
+            raise Abort("The job was cancelled.")
+        pause = min(pause * 2, _LONGEST_CLAIM_PAUSE_SECONDS)
 
 
 def _variable(bot: Bot, name: str) -> str:

@@ -57,5 +57,5 @@ async def _measure(db: Database) -> None:
     _LOCKS.set(len(status.locks))
     stages = Tally(release.stage for release in status.releases)
     for stage in Stage:
-        if stage.active or stage.holds:
+        if stage not in (Stage.NO_CHANGES, Stage.REPLACED, Stage.CANCELLED):
             _RELEASES.labels(stage).set(stages[stage])

@@ -1,5 +1,7 @@
 """Roots, and how two commits differ in them."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from plangate.config.rules import Environment, ReviewOptions, RunOptions, Terragrunt
@@ -34,10 +36,23 @@ class Root(Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...] = ()
 
 
+class Reason(NamedTuple):
+    """One plain phrase. A `{}` in its words stands for a name from the repository."""
+
+    words: str
+    name: str = ""
+
+    def __str__(self) -> str:
+        return self.words.replace("{}", self.name, 1) if self.name else self.words
+
+
 class Selected(Struct, frozen=True, kw_only=True):
     """A root that a change reaches. A deleted one is given as it was before."""
 
     root: Root
-    # One plain phrase, such as "modules/db/main.tf changed".
-    why: str
+    reason: Reason
     deleted: bool = False
+
+    @property
+    def why(self) -> str:
+        return str(self.reason)

@@ -80,9 +80,11 @@ async def _void(db: Database, records: Records) -> None:
     # No root has this epoch, so each plan counts as overtaken, and is made again.
     usable = update(plans).filter_by(**ours).where(plans.c.live | plans.c.bundle_key.is_not(None))
     await session.execute(usable.values(live=False, bundle_key=None, epoch=-1))
-    await session.execute(update(Review).filter_by(**ours).values(passed_inputs=None))
+    # The backup does not know what has been turned down since, so no review in it counts.
+    await session.execute(update(Review).filter_by(**ours).values(passed_inputs=None, digests=[]))
     # What was last applied may be out of date too, and only a plan can tell.
-    await session.execute(update(Standing).filter_by(**ours).values(wanted_at=db.now()))
+    for standing in await records.all(Standing, **ours):
+        standing.due_at = [*standing.due_at, db.now()]
     # What drift checks found is out of date, their issues may have opened or closed, and notices been sent.
     for watch in await records.all(DriftWatch, **ours):
         watch.issue, watch.asked = IssueRecord(), True

@@ -2,16 +2,17 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import fields
+from dataclasses import asdict, fields
 
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from plangate.policy.news import News
 from plangate.policy.offer import Offer
-from plangate.policy.records import CheckWrite, Job, Request
+from plangate.policy.records import CheckWrite, Job, Push, Request
 from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database
-from plangate.store.tables import checks, deliveries, repositories, requests
+from plangate.store.tables import checks, deliveries, pushes, repositories, requests, work
 
 
 @asynccontextmanager
@@ -20,6 +21,8 @@ async def receiving(db: Database) -> AsyncIterator["Inbox"]:
     async with db.session() as session:
         yield (inbox := Inbox(db, session))
         await db.mark_due(session, inbox.due, urgent=True)
+        for subject, news in inbox.news.items():
+            await session.execute(update(work).filter_by(subject=subject).values(news=news))
     if inbox.due:
         db.stirred.set()
 
@@ -30,6 +33,8 @@ class Inbox:
         self._session = session
         self.now = db.now()
         self.due: set[Subject] = set()
+        # By subject, what its pass should find when it reads GitHub.
+        self.news: dict[Subject, News] = {}
 
     async def is_new(self, delivery: str) -> bool:
         """Notes the delivery, so that it is new only once."""
@@ -68,6 +73,9 @@ class Inbox:
         query = query.where(checks.c.completed) if completed else query
         shown = await self._session.scalar(query.order_by(checks.c.created_at.desc()).limit(1))
         return shown.offer if shown else None
+
+    async def add_push(self, push: Push) -> None:
+        await self._session.execute(self._db.insert(pushes).values(asdict(push)).on_conflict_do_nothing())
 
     async def add_request(self, request: Request) -> None:
         """A comment is stored once, whether a webhook or the sweep found it."""

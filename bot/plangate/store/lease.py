@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from plangate.policy.news import News
 from plangate.policy.subject import Subject
 
 LEASE_SECONDS = 30
@@ -23,6 +24,7 @@ class Lease:
     failures: int
     due_at: float
     until: float = 0
+    news: News | None = None
 
     def require(self, now: float) -> None:
         """A process that was frozen, or cut off from the database, must not write any more."""

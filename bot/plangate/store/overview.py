@@ -91,16 +91,11 @@ class Entry(Struct):
 
 
 async def status(db: Database) -> Status:
-    newer = releases.alias()
-    last = ~exists().where(
-        newer.c.subject == releases.c.subject,
-        newer.c.environment_name == releases.c.environment_name,
-        newer.c.number > releases.c.number,
-    )
+    held = exists().where(roots.c.repository == releases.c.repository, roots.c.set_aside == releases.c.id)
     current = (
-        select(records.Release, jobs.c.run_id)
+        select(records.Release, jobs.c.run_id, held)
         .outerjoin(jobs, jobs.c.id == releases.c.job)
-        .where(releases.c.stage.in_(TRANSITIONS) | (releases.c.holds & last))
+        .where(releases.c.stage.in_(TRANSITIONS) | (~releases.c.settled & held))
         .order_by(releases.c.subject, releases.c.number)
     )
     locked = select(roots).where(roots.c.locked_by.is_not(None)).order_by(roots.c.repository, roots.c.name)
@@ -109,7 +104,10 @@ async def status(db: Database) -> Status:
     async with db.session() as session:
         names = {row.id: row.name for row in await session.execute(select(repositories))}
         return Status(
-            [_release(row, names[row.repository], run) for row, run in await session.execute(current)],
+            [
+                _release(row, names[row.repository], run, held)
+                for row, run, held in await session.execute(current)
+            ],
             [Lock(names[row.repository], row.name, row.locked_by) for row in await session.execute(locked)],
             [
                 Stuck(
@@ -170,13 +168,13 @@ async def audit(
             yield Entry(row.id, _time(row.at), name, row.repository, about, row.event, row.actor, row.details)
 
 
-def _release(row: records.Release, repository: str, run: int | None) -> Release:
+def _release(row: records.Release, repository: str, run: int | None, held: bool) -> Release:
     return Release(
         repository=repository,
         environment=row.environment_name,
         id=row.id,
         stage=row.stage,
-        held=row.holds,
+        held=held,
         commit=row.commit,
         pulls=sorted({*row.subject.pulls, *(each.number for each in row.included)}),
         run=run,

@@ -50,7 +50,15 @@ class Queue:
                     load[row.subject.repository] += 1
                     row.lease, row.leased_until = token, now + LEASE_SECONDS
                     leases.append(
-                        Lease(row.subject, token, row.wanted, row.failures, row.due_at, row.leased_until)
+                        Lease(
+                            row.subject,
+                            token,
+                            row.wanted,
+                            row.failures,
+                            row.due_at,
+                            row.leased_until,
+                            row.news,
+                        )
                     )
         # Another repository's work may wait behind those. The loop is woken only after the commit, or a
         # database that can be read but not written would be asked without a pause.

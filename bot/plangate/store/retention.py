@@ -47,7 +47,7 @@ async def prune(records: Records, cutoff: float) -> int:
     kept_jobs = {job.id for job in jobs if job.state is not JobState.ENDED or job.created_at >= cutoff}
     kept_requests = {each.id for each in requests if each.reply or (each.answered_at or cutoff) >= cutoff}
     kept_checks = {each.id for each in checks if each.unfinished or each.created_at >= cutoff}
-    # Only an environment's last release can hold the next one back.
+    # An environment's next release takes its number from the last one.
     last = {each.subject: each.id for each in releases if each.subject.kind is Kind.RELEASE}
     kept_releases = set(last.values())
     kept_releases |= {each.id for each in releases if not each.settled or each.changed_at >= cutoff}
@@ -104,6 +104,7 @@ async def prune(records: Records, cutoff: float) -> int:
         count += await _delete(records, column, old)
     closed = [each.number for each in pulls if pull(each.number) not in whole]
     count += await _delete(records, tables.reviews.c.pull, closed, tables.reviews.c.repository == repository)
+    count += await _delete(records, tables.pushes.c.pull, closed, tables.pushes.c.repository == repository)
     return count + await _delete(
         records, tables.pulls.c.number, closed, tables.pulls.c.repository == repository
     )

@@ -14,13 +14,13 @@ from plangate.policy.records import (
     JobState,
     KnownRepository,
     Pull,
+    Push,
     QueuedNotice,
     Release,
     Request,
     Review,
 )
 from plangate.policy.snapshot import Snapshot
-from plangate.policy.stages import TRANSITIONS
 from plangate.policy.standing import Standing
 from plangate.policy.subject import NOTICES, Kind, Subject
 from plangate.store.lease import PARKED
@@ -60,7 +60,13 @@ async def deciding(records: Records, subject: Subject, plan: str | None = None) 
         QueuedNotice(repository=subject.repository, notice=n, created_at=records.now)
         for n in snapshot.notices
     ]
-    owned = [*snapshot.pulls.values(), *snapshot.releases, *snapshot.plans, *snapshot.jobs.values()]
+    owned = [
+        *snapshot.pulls.values(),
+        *snapshot.releases,
+        *snapshot.plans,
+        *snapshot.jobs.values(),
+        *snapshot.pushes,
+    ]
     records.session.add_all([*kept, *new, *owned, *snapshot.entries, *notices])
     records.marked |= snapshot.due | ({NOTICES} if notices else set())
     records.urgent |= snapshot.urgent
@@ -85,18 +91,10 @@ async def load(records: Records, subject: Subject, plan: str | None = None) -> S
     await _load_requests(records, snapshot)
     if plan is None:
         snapshot.checks = await records.all(CheckWrite, subject=subject, newest=True)
+        for number in subject.pulls:
+            snapshot.pushes = await records.all(Push, repository=subject.repository, pull=number)
     if subject.kind is Kind.REPOSITORY:
         snapshot.dormant = await _dormant(records, repository.tip)
-    if subject.kind is Kind.DRIFT:
-        active = (
-            select(releases.c.id)
-            .filter_by(repository=subject.repository)
-            .where(releases.c.stage.in_(TRANSITIONS))
-        )
-        snapshot.releasing = {
-            root.name
-            for root in await records.session.scalars(select(plans.c.root).where(plans.c.release.in_(active)))
-        }
     return snapshot
 
 
@@ -104,7 +102,7 @@ async def _load_releases(records: Records, snapshot: Snapshot) -> None:
     subject, ours = snapshot.subject, releases.c.subject == snapshot.subject
     last = select(func.max(releases.c.number)).where(ours).scalar_subquery()
     pressed_on = releases.c.commit.in_({request.offer.commit for request in snapshot.waiting})
-    wanted = ~releases.c.settled | releases.c.holds
+    wanted = ~releases.c.settled
     wanted |= ours if subject.pulls else ours & ((releases.c.number == last) | pressed_on)
     found = await records.all(Release, wanted, repository=subject.repository)
     snapshot.releases = sorted(found, key=lambda release: release.number)
@@ -117,7 +115,7 @@ async def _load_work(records: Records, snapshot: Snapshot, plan: str | None) -> 
     unjudged = [snapshot.drift.job] if snapshot.drift and snapshot.drift.job else []
     if plan:
         snapshot.plans = await records.all(Plan, id=plan, subject=snapshot.subject)
-        snapshot.only = {each.root.name for each in snapshot.plans}
+        snapshot.only = {name for each in snapshot.plans for name in _around(snapshot, each)}
     else:
         in_use = plans.c.live | plans.c.release.in_([each.id for each in shown]) | plans.c.job.in_(unjudged)
         snapshot.plans = await records.all(Plan, in_use, subject=snapshot.subject)
@@ -126,6 +124,11 @@ async def _load_work(records: Records, snapshot: Snapshot, plan: str | None) -> 
         Job, (jobs.c.state != JobState.ENDED) | jobs.c.id.in_(named), subject=snapshot.subject
     )
     snapshot.jobs = {job.id: job for job in sorted(found, key=lambda job: job.created_at)}
+
+
+def _around(snapshot: Snapshot, plan: Plan) -> list[str]:
+    release, name = snapshot.release(plan.release), plan.root.name
+    return [name, *plan.root.depends_on, *(release.dependants.get(name, ()) if release else ())]
 
 
 async def _load_roots(records: Records, snapshot: Snapshot) -> None:

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Index, MetaData, Table, Text, text, type_c
 from sqlalchemy.orm import registry
 
 from plangate.policy import records
+from plangate.policy.news import News
 from plangate.policy.plan import Plan
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Subject
@@ -32,6 +33,7 @@ class Work:
     lease: str | None = None
     failures: int = 0
     error: str | None = None
+    news: News | None = None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -79,6 +81,7 @@ registration = _table("registration", SealedRegistration, "id")
 repositories = _table("repositories", records.KnownRepository, "id")
 roots = _table("roots", Standing, "repository name")
 pulls = _table("pulls", records.Pull, "repository number", "repository open")
+pushes = _table("pushes", records.Push, "repository pull after")
 reviews = _table("reviews", records.Review, "repository pull root")
 jobs = _table("jobs", records.Job, "id", "subject")
 plans = _table("plans", Plan, "id", "job", "release", "subject live", _LEFTOVERS)

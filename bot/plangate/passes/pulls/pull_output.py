@@ -61,13 +61,13 @@ class PullOutput:
     async def publish_comment(self) -> None:
         pull, verdict = _pull(self._context), self._verdict
         # The comment waits for a verdict, because GitHub mails its first text to everyone, and no edit.
-        if pull.comment_digest is None and not (verdict.roots and verdict.conclusion):
+        if pull.comment_digest is None and not ((verdict.roots or verdict.edits) and verdict.conclusion):
             return
         basis = digest([each.basis for each in self._environments], [facts.shown for facts in verdict.roots])
         if pull.plans_basis != basis:
             texts = {each.name: (await each.render())[1] for each in self._environments if each.reported}
             self._context.change(pull, plans_text=pull_comment.plans_text(texts, verdict), plans_basis=basis)
-        receipts = list(pull.receipts.values())
+        receipts = [each.text for each in pull.receipts]
         body = pull_comment.while_open(verdict, pull.head, pull.plans_text, receipts, self.notices)
         await _write_comment(self._context, pull, body)
 
@@ -101,7 +101,7 @@ async def close_comment(context: Context) -> None:
     pull = _pull(context)
     if pull.comment_digest is not None or pull.receipts:
         applied = any(each.stage in (Stage.APPLIED, Stage.FAILED) for each in context.snapshot.own_releases)
-        merged, receipts = pull.merge_commit is not None, list(pull.receipts.values())
+        merged, receipts = pull.merge_commit is not None, [each.text for each in pull.receipts]
         await _write_comment(
             context, pull, pull_comment.once_closed(merged, applied, pull.head, pull.plans_text, receipts)
         )
@@ -134,7 +134,7 @@ class _EnvironmentPlans:
         if self._rendered is None:
             repository, tip, head = self._context.repository, self._candidate.tip, self._candidate.head
             roots = [
-                analysis.Reviewed(facts.root, facts.plan.report, facts.selected.why, tip)
+                analysis.Reviewed(facts.root, facts.plan.report, facts.selected.reason, tip)
                 for facts in self._roots
                 if facts.plan and facts.plan.report
             ]

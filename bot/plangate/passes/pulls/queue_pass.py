@@ -24,6 +24,7 @@ async def run(context: Context) -> None:
     repository = context.repository
     # The entries are read first, so that one ahead that has left the queue since is in the tip.
     entries = await context.api.merge_groups(repository.default_branch)
+    context.seen.update(entries.values())
     head, number = entries.get(context.subject.key), _pull_in(context.subject.key)
     # A writer may be able to push a branch of such a name, to have code planned that nobody has queued.
     if head is None or number not in context.snapshot.pulls or not await is_queued(context.api, number):

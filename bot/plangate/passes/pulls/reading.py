@@ -4,6 +4,7 @@ from plangate.github.models import PullRequest
 from plangate.passes.context import Context
 from plangate.passes.repository import Vanished
 from plangate.policy.gate import Block, Obstacle
+from plangate.policy.news import pull_fact
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.pulls.judging import PullState
 
@@ -12,6 +13,7 @@ async def read_pull(context: Context, number: int) -> PullState:
     """One that GitHub has removed, as it does spam, counts as closed."""
     if pull := await context.api.pull(number):
         context.lookups.pull = pull
+        context.seen.add(pull_fact(pull.state, pull.head.sha, pull.base.ref))
         return state_of(context, pull)
     if known := context.snapshot.pulls.get(number):
         return PullState(number=number, author=known.author, head=known.head, open=False)
@@ -27,6 +29,7 @@ def state_of(context: Context, pull: PullRequest) -> PullState:
         head=pull.head.sha,
         open=pull.state == "open" and pull.base.ref == default_branch,
         merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+        author_is_bot=bool(pull.user and pull.user.type == "Bot"),
         from_fork=pull.from_fork,
     )
 
@@ -47,9 +50,12 @@ async def read_candidate(
         pulls=pulls,
         selected=proposal.selected,
         existing=survey.roots,
-        obstacles=obstacles,
+        obstacles=obstacles
+        + [Obstacle(Block.SHARED_STATE, details=names) for names in proposal.shared_states],
+        rule_edits=proposal.rule_edits,
         has_workflow=survey.has_workflow,
         author=pull.author if pull else None,
+        author_is_bot=bool(pull and pull.author_is_bot),
         from_fork=bool(pull and pull.from_fork),
     )
 

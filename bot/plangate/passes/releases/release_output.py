@@ -1,45 +1,51 @@
 """Writing apply checks, and handing receipts to pull requests."""
 
+from collections.abc import Mapping
+
 from plangate.passes import analysis, check_runs
 from plangate.passes.context import Context
 from plangate.passes.repository import merging
 from plangate.policy.records import Release
 from plangate.policy.releases import receipts
-from plangate.policy.snapshot import Snapshot
+from plangate.policy.releases.scheduling import Wait
 from plangate.policy.stages import Stage
 from plangate.review.checks import apply_check
-from plangate.review.checks.apply_check import ReleaseView
 from plangate.review.checks.check import Check, apply_check_name
+from plangate.review.checks.release_view import ReleaseView
 from plangate.review.report.page_lines import Links
 
 
-async def publish(context: Context) -> list[tuple[str, str]]:
-    """Gives the names and commits of the checks that are still in use."""
+async def publish(
+    context: Context, tip: str = "", waiting: Mapping[str, Wait] | None = None
+) -> list[tuple[str, str]]:
+    """Gives the names and commits of the checks that are still in use. `waiting` is shown on the tip."""
     releases = [each for each in context.snapshot.own_releases if not each.settled]
-    in_use = [
-        (apply_check_name(each.environment_name), each.commit) for each in releases if each.stage.active
-    ]
-    shown = [(each.id, each.stage, await _publish(context, _view(context, each))) for each in releases]
-
-    def record(snapshot: Snapshot, _: object = None) -> bool:
-        return any([receipts.shown(snapshot, *each) for each in shown])  # noqa: C419
-
-    if record(context.snapshot):
-        await context.decide(record)
+    in_use = [(apply_check_name(r.environment_name, r.slot), r.commit) for r in releases if r.stage.active]
+    unresolved = context.snapshot.unresolved_releases
+    shown = {}
+    for release in releases:
+        view = _view(
+            context, release, waiting or {} if release.commit == tip and release in unresolved else {}
+        )
+        shown[release.id] = release.stage, await _publish(context, view)
+    if receipts.record_shown(context.snapshot, shown):
+        await context.decide(lambda snapshot, _: receipts.record_shown(snapshot, shown))
     return in_use
 
 
-async def _publish(context: Context, view: ReleaseView) -> str:
-    """Gives the receipt."""
+async def _publish(context: Context, view: ReleaseView) -> dict[int, str]:
+    """Gives the receipt for each pull request."""
     repository, release = context.repository, view.release
 
     async def render() -> Check:
         remarked = any(plan.report and plan.report.violations for plan in view.plans)
-        if release.stage is Stage.PLANNING or (release.stage is Stage.NO_CHANGES and not remarked):
+        if release.stage is Stage.PLANNING or (
+            release.stage in (Stage.NO_CHANGES, Stage.CANCELLED) and not remarked
+        ):
             return apply_check.apply_check(view)
         roots = [
             analysis.Reviewed(plan.root, plan.report, base=release.bases.get(plan.root.name))
-            for plan in view.plans
+            for plan in view.shown_plans
             if plan.report
         ]
         links, checkout = (
@@ -56,17 +62,32 @@ async def _publish(context: Context, view: ReleaseView) -> str:
         )
         return apply_check.apply_check(view, plan)
 
-    name, basis = apply_check_name(release.environment_name), check_runs.digest(apply_check.apply_check(view))
+    name, basis = (
+        apply_check_name(release.environment_name, release.slot),
+        check_runs.digest(apply_check.apply_check(view)),
+    )
     run_id = await check_runs.publish_lazily(context, name, release.commit, basis, render)
-    return apply_check.receipt(view, f"{repository.url}/runs/{run_id}")
+    return {
+        pull.number: apply_check.receipt(view, f"{repository.url}/runs/{run_id}", pull)
+        for pull in release.included
+    }
 
 
-def _view(context: Context, release: Release) -> ReleaseView:
+def _view(context: Context, release: Release, waiting: Mapping[str, Wait]) -> ReleaseView:
     snapshot = context.snapshot
     plans, job = snapshot.plans_of(release), snapshot.jobs.get(release.job or "")
     return ReleaseView(
         release=release,
-        plans=plans,
+        plans=[plan for plan in plans if plan.left is None],
+        left=[plan for plan in plans if plan.left],
+        set_aside=[standing.name for standing in snapshot.set_aside_by(release)],
+        set_aside_earlier={
+            standing.name: other.commit
+            for other in snapshot.own_releases
+            if other.number < release.number
+            for standing in snapshot.set_aside_by(other)
+        },
+        waiting=waiting,
         run_url=context.repository.run_url(job.run_id if job else None),
         run_failure=job.failure
         if job and all(plan.result.applied for plan in plans if plan.result)

@@ -3,36 +3,32 @@
 from plangate.passes import check_runs, runs
 from plangate.passes.context import Context
 from plangate.passes.releases import release_output
-from plangate.policy.releases.scheduling import run_environment
-from plangate.protocol.messages import Checkout
+from plangate.policy.releases.environments import run_environment
 from plangate.review.checks import apply_check
 from plangate.review.checks.check import apply_check_name
 
 
 async def run(context: Context) -> None:
-    if (tip := context.snapshot.repository.tip) is None:
-        return
-    survey = await context.repository.survey(tip)
-    checkout = Checkout(commit=tip, tree=survey.tree)
+    tip = await context.repository.read_tip()
     waiting = await runs.decide_and_run(
-        context, lambda snapshot, lookups: run_environment(snapshot, checkout, survey.roots, lookups)
+        context, lambda snapshot, lookups: run_environment(snapshot, tip, lookups)
     )
-    current, name = await release_output.publish(context), apply_check_name(context.subject.key)
-    if waiting:
-        why = (
-            apply_check.behind_release(waiting.release)
-            if waiting.release
-            else apply_check.behind(waiting.first)
+    # A release on the tip names the roots that wait. Otherwise they get a check of their own.
+    told = any(release.commit == tip.commit for release in context.snapshot.unresolved_releases)
+    current, name = (
+        await release_output.publish(context, tip.commit, waiting),
+        apply_check_name(context.subject.key),
+    )
+    if waiting and not told:
+        await check_runs.publish(context, name, apply_check.waiting(tip.commit, waiting))
+        current.append((name, tip.commit))
+    if context.snapshot.repository.tip == tip.commit:
+        await check_runs.end_others(
+            context, current, "A newer commit has taken its place, or nothing is left to apply."
         )
-        await check_runs.publish(context, name, apply_check.waiting(tip, why))
-        current.append((name, tip))
-    await check_runs.end_others(
-        context, current, "A newer commit has taken its place, or nothing is left to apply."
-    )
 
 
 async def give_up(context: Context, error: str) -> None:
-    for release in [each for each in context.snapshot.own_releases if not each.settled][-1:]:
-        await check_runs.publish(
-            context, apply_check_name(context.subject.key), apply_check.broken(release.commit, error)
-        )
+    for release in context.snapshot.open_releases:
+        name = apply_check_name(release.environment_name, release.slot)
+        await check_runs.publish(context, name, apply_check.broken(release.commit, error))

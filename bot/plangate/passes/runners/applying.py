@@ -7,29 +7,29 @@ from plangate.policy import claims
 from plangate.policy.approval import Refused
 from plangate.policy.lookups import Lookups
 from plangate.policy.snapshot import Snapshot
-from plangate.policy.stages import Stage
-from plangate.protocol.messages import Claim, Finished, Grant, Start
+from plangate.protocol.messages import SKIP_STATUS, WAIT_STATUS, Claim, Finished, Grant, Start
 from plangate.review.checks import refusals
 from plangate.review.checks import runner_replies as wording
-from plangate.source.root import Root
 from plangate.store import snapshots
+
+_STATUSES: dict[claims.Bar | Refused, int] = {claims.Bar.LEFT: SKIP_STATUS, claims.Bar.NOT_YET: WAIT_STATUS}
 
 
 async def claim(caller: Caller, message: Claim) -> Grant:
     caller.require("apply", message.plan)
     context = await Context.open(caller.bot, caller.job.subject, message.plan)
-    release, candidate = context.snapshot.release(context.snapshot.plan(message.plan).release), None
-    roots: dict[str, Root] = {}
-    if release and release.stage is Stage.DISPATCHED:
-        tip = await context.repository.tip()
-        for number in context.subject.pulls:
-            candidate = await candidate_of(context, tip, await read_pull(context, number))
-        roots = candidate.everything if candidate else (await context.repository.survey(tip)).roots
+    tip, candidate = await context.repository.read_tip(), None
+    if not claims.concerns_one_root(context.snapshot, context.snapshot.plan(message.plan), tip.commit):
         await context.widen()
+        for number in context.subject.pulls:
+            candidate = await candidate_of(context, tip.commit, await read_pull(context, number))
 
-    def decide(snapshot: Snapshot, lookups: Lookups) -> claims.Granted | str:
-        plan, job = snapshot.plan(message.plan), snapshot.jobs.get(caller.job.id, caller.job)
-        verdict = claims.claim(snapshot, plan, job, roots, candidate, lookups)
+    def decide(snapshot: Snapshot, lookups: Lookups) -> claims.Granted | Refuse:
+        plan = next((each for each in snapshot.plans if each.id == message.plan), None)
+        if plan is None:
+            return Refuse(409, wording.RELEASE_ENDED)
+        job = snapshot.jobs.get(caller.job.id, caller.job)
+        verdict = claims.claim(snapshot, plan, job, tip, candidate, lookups)
         if isinstance(verdict, claims.Granted):
             return verdict
         reason = (
@@ -37,12 +37,12 @@ async def claim(caller: Caller, message: Claim) -> Grant:
             if isinstance(verdict, Refused)
             else wording.BARS[verdict]
         )
-        claims.record_refusal(snapshot, plan, job, reason)
-        return reason
+        claims.record_refusal(snapshot, plan, job, verdict, reason)
+        return Refuse(_STATUSES.get(verdict, 409), reason)
 
     answer = await context.decide(decide)
-    if isinstance(answer, str):
-        raise Refuse(409, answer)
+    if isinstance(answer, Refuse):
+        raise answer
     return Grant(
         bundle=answer.bundle,
         bundle_key=caller.bot.sealer.open(answer.sealed_key),

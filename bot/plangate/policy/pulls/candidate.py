@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from plangate.policy.gate import Obstacle
+from plangate.policy.rule_edits import RuleEdit
 from plangate.protocol.messages import Checkout
 from plangate.source.root import Root, Selected
 
@@ -22,9 +23,11 @@ class Candidate:
     existing: Mapping[str, Root]
     # What stands in the way of the whole commit.
     obstacles: Sequence[Obstacle] = ()
+    rule_edits: Sequence[RuleEdit] = ()
     has_workflow: bool = True
     # None in the merge queue, where someone who can write has put the commit.
     author: str | None = None
+    author_is_bot: bool = False
     from_fork: bool = False
 
     @property

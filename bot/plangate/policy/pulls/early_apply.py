@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from plangate.policy import gate
 from plangate.policy.approval import Objection, Refused
 from plangate.policy.before_merge import Choice, choose
@@ -48,7 +50,12 @@ def begin_releases(
         release = ledger.begin(snapshot, list(roots.values()), candidate.checkout, candidate.everything)
         by = {login for facts in verdict.roots if facts.root.name in roots for login in facts.acknowledged_by}
         release.included = [
-            Included(number=pull.number, author=pull.author, acknowledged_by=tuple(sorted(by)))
+            Included(
+                number=pull.number,
+                author=pull.author,
+                pushers=tuple(pull.pushers),
+                acknowledged_by=tuple(sorted(by)),
+            )
         ]
         release.pressed_by, release.command = request.login, request.command
         release.expires_at = min(release.expires_at, *(plan.expires_at for plan in plans))
@@ -73,20 +80,22 @@ def recheck(
     return None if len(choice.plans) == len(asked) else moved
 
 
-def drop_outdated(snapshot: Snapshot, candidate: Candidate | None) -> None:
-    """Ends the releases that have claimed nothing and are not for the pull request as it is now."""
+def follow_pull(snapshot: Snapshot, candidate: Candidate | None) -> None:
+    """Holds its releases to today's rules, and ends any unclaimed one that is not for it as it is now."""
     for release in snapshot.open_releases:
-        current = (
-            candidate is not None
-            and candidate.head == release.commit
-            and all(
-                plan.live
-                and (root := candidate.to_plan.get(plan.root.name))
-                and root.inputs == plan.root.inputs
-                for plan in snapshot.plans_of(release)
-            )
-        )
-        if not current and release.stage is not Stage.APPLYING:
+        plans, roots = snapshot.plans_of(release), candidate.to_plan if candidate else {}
+        current = [
+            plan
+            for plan in plans
+            if plan.live and (now := roots.get(plan.root.name))
+            if (now.inputs, now.policy_digest, now.environment.name)
+            == (plan.root.inputs, plan.root.policy_digest, release.environment_name)
+        ]
+        for plan in current:
+            plan.root = replace(plan.root, review=roots[plan.root.name].review)
+            release.environment = roots[plan.root.name].environment
+        moved = candidate is None or candidate.head != release.commit or current != plans
+        if moved and release.stage is not Stage.APPLYING:
             ledger.move(snapshot, release, Stage.REPLACED)
 
 
@@ -115,5 +124,9 @@ def record_merge(snapshot: Snapshot, release_id: str, failure: str | None) -> Re
 def _choose(
     snapshot: Snapshot, candidate: Candidate, asked: Mapping[str, str | None], lookups: Lookups
 ) -> tuple[Verdict, Choice]:
-    verdict = gate.decide(planning.root_facts(snapshot, candidate), candidate.obstacles)
+    verdict = gate.decide(
+        planning.root_facts(snapshot, candidate),
+        candidate.obstacles,
+        edits=planning.edit_facts(snapshot, candidate),
+    )
     return verdict, choose(verdict, asked, candidate.everything, lookups.readiness(), snapshot.now)

@@ -6,10 +6,11 @@ from plangate.policy import gate
 from plangate.policy.commands import Verb
 from plangate.policy.gate import Override, Verdict
 from plangate.policy.lookups import Lookups
-from plangate.policy.plan import passed_with
+from plangate.policy.plan import PASS_SECONDS, passed_with
 from plangate.policy.pulls import early_apply, planning, pull_answers
+from plangate.policy.pulls.authorship import note_pushers
 from plangate.policy.pulls.candidate import Candidate
-from plangate.policy.records import Pull, Review
+from plangate.policy.records import RECHECK_SECONDS, Pull, Review
 from plangate.policy.releases import progress
 from plangate.policy.releases.release_answers import answer_clicks
 from plangate.policy.snapshot import Snapshot
@@ -26,6 +27,7 @@ class PullState:
     # Whether it is open, and into the default branch.
     open: bool
     merge_commit: str | None = None
+    author_is_bot: bool = False
     from_fork: bool = False
 
 
@@ -50,22 +52,24 @@ def judge(
     candidate = candidate if pull.open else None
     if snapshot.repository.tip != tip:
         snapshot.wake(Kind.REPOSITORY)
+    note_pushers(snapshot, pull, candidate, lookups)
     answer_clicks(snapshot, lookups)
     pull_answers.answer_requests(snapshot, candidate, lookups)
-    if candidate:
-        progress.follow_settings(snapshot, candidate.everything)
-    early_apply.drop_outdated(snapshot, candidate)
+    early_apply.follow_pull(snapshot, candidate)
     for release in snapshot.open_releases:
-        progress.advance(snapshot, release, lookups)
+        progress.advance(snapshot, release, {}, lookups)
     if candidate is None:
         _close(snapshot, pull)
         return None
 
     pull.base, pull.roots = tip, list(candidate.roots)
     roots = planning.root_facts(snapshot, candidate, planning.refresh(snapshot, candidate, lookups))
-    verdict = gate.decide(
-        roots, candidate.obstacles, pull_answers.override_in_force(snapshot, candidate.head)
-    )
+    override = pull_answers.override_in_force(snapshot, candidate.head)
+    verdict = gate.decide(roots, candidate.obstacles, override, planning.edit_facts(snapshot, candidate))
+    snapshot.timers += [
+        snapshot.now + RECHECK_SECONDS,
+        *(f.plan.created_at + PASS_SECONDS + 1 for f in roots if f.plan),
+    ]
     _record_reviews(snapshot, candidate, verdict)
     return verdict
 
@@ -98,9 +102,13 @@ def _record_reviews(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) 
         if name not in reviews:
             reviews[name] = Review(repository=snapshot.repository.id, pull=number, root=name, head="")
         review = reviews[name]
-        review.spent = facts.selected.deleted or facts.settled
-        if review.head != head or review.spent or (plan and plan.report):
-            review.head, review.digests = head, facts.reviewed
+        review.spent = facts.selected.deleted or facts.settled or facts.root.environment.apply == "never"
+        if review.head != head or facts.selected.deleted or facts.settled or (plan and plan.report):
+            review.head, review.digests, review.changed = (
+                head,
+                facts.reviewed,
+                bool(plan and plan.has_changes),
+            )
             review.acknowledged_by = [] if plan and plan.mocked else facts.acknowledged_by
             review.waiver = plan.waiver if plan else None
         review.passed_inputs = passed_with(facts.root) if passed else None

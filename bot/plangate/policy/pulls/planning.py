@@ -1,15 +1,16 @@
 """What to plan, so that every root that a commit reaches has a current plan."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from plangate.config.rules import Environment
 from plangate.policy import jobs
 from plangate.policy.commands import Verb
-from plangate.policy.gate import Block, RootFacts
+from plangate.policy.gate import Block, EditFacts, RootFacts
 from plangate.policy.lookups import Lookups
 from plangate.policy.order import applied_before
-from plangate.policy.plan import Plan, is_current
+from plangate.policy.plan import PASS_SECONDS, Plan, is_current
+from plangate.policy.pulls.authorship import may_plan_unasked
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
@@ -51,7 +52,7 @@ def refresh(
 
     hindrances: dict[str, Block] = {}
     for environment, roots in missing.items():
-        if block := _hindrance(candidate, environment, lookups):
+        if block := _hindrance(snapshot, candidate, environment, lookups):
             hindrances |= {
                 r.name: block for r in roots if block is not Block.NOT_ASKED or r.name not in asked
             }
@@ -80,10 +81,7 @@ def root_facts(
 ) -> list[RootFacts]:
     plans = current_plans(snapshot, candidate)
     releasing = {plan.root.name for plan in snapshot.live_plans if plan.release}
-    acknowledged: dict[str, dict[str, str]] = defaultdict(dict)
-    for request in reversed(snapshot.requests):
-        for shown in request.granted if request.command.verb is Verb.ACKNOWLEDGE else ():
-            acknowledged[shown.root] |= dict.fromkeys(shown.destructive, request.login)
+    acknowledged = _acknowledged(snapshot)
     earlier = _applied_before(snapshot, candidate, plans)
 
     def facts(selected: Selected) -> RootFacts:
@@ -96,13 +94,36 @@ def root_facts(
             being_applied=bool(standing.applying),
             plan=plans.get(name),
             settled=applied or name in vouched,
+            too_old=name in plans and snapshot.now > plans[name].created_at + PASS_SECONDS,
             releasing=name in releasing,
             hindrance=(hindrances or {}).get(name),
             applied_before=earlier.get(name, ()),
-            acknowledged=acknowledged[name],
+            acknowledged=acknowledged[name, None],
         )
 
     return [facts(selected) for selected in candidate.selected]
+
+
+def edit_facts(snapshot: Snapshot, candidate: Candidate) -> list[EditFacts]:
+    given = _acknowledged(snapshot)
+    return [
+        EditFacts(
+            edit,
+            {each.name: by for each in edit.environments if (by := given["", each.name].get(edit.digest))},
+        )
+        for edit in candidate.rule_edits
+    ]
+
+
+def _acknowledged(snapshot: Snapshot) -> dict[tuple[str, str | None], dict[str, Sequence[str]]]:
+    """By what was shown and then by digest, who first acknowledged it."""
+    given: dict[tuple[str, str | None], dict[str, Sequence[str]]] = defaultdict(dict)
+    for request in reversed(snapshot.requests):
+        for shown in request.granted if request.command.verb is Verb.ACKNOWLEDGE else ():
+            given[shown.root, shown.rules_of] |= dict.fromkeys(
+                shown.destructive, (request.login, *request.seconded_by)
+            )
+    return given
 
 
 def _applied_before(
@@ -133,14 +154,11 @@ def _is_current(snapshot: Snapshot, candidate: Candidate, plan: Plan) -> bool:
     )
 
 
-def _hindrance(candidate: Candidate, environment: Environment, lookups: Lookups) -> Block | None:
+def _hindrance(
+    snapshot: Snapshot, candidate: Candidate, environment: Environment, lookups: Lookups
+) -> Block | None:
     if not candidate.has_workflow:
         return Block.NO_WORKFLOW
     if environment.plans_under and lookups.protection(environment.plans_under) is None:
         return Block.NO_ENVIRONMENT
-    if candidate.from_fork:
-        return Block.NOT_ASKED
-    if candidate.author and (planners := environment.planners):
-        # An App that opens pull requests is no collaborator, so being listed has to do.
-        return None if lookups.person(candidate.author, planners).among(planners) else Block.NOT_ASKED
-    return None
+    return None if may_plan_unasked(snapshot, candidate, environment, lookups) else Block.NOT_ASKED

@@ -17,6 +17,7 @@ from plangate.policy.pulls import early_apply, planning
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.records import Release, Request
 from plangate.policy.releases import ledger
+from plangate.policy.seconding import authorise_request
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 
@@ -98,17 +99,21 @@ def _answer(snapshot: Snapshot, candidate: Candidate, request: Request, lookups:
     act = Act.DISCARD if verb is Verb.CANCEL and snapshot.open_releases else act
     targets = _targets(snapshot, candidate, request)
     by_environment: dict[Environment, list[Shown]] = defaultdict(list, {} if targets else {ANYWHERE: []})
+    edited = _edited_environments(candidate)
     for shown in targets:
         root = candidate.everything.get(shown.root)
-        by_environment[root.environment if root else ANYWHERE].append(shown)
+        by_environment[root.environment if root else edited.get(shown.rules_of, ANYWHERE)].append(shown)
     person = lookups.person(
         request.login, {name for each in by_environment for name in listed_for(act, each)}
     )
     # Taking a waiver back approves nothing, so an author may do it.
-    authors = [] if verb is Verb.UNWAIVE else [snapshot.pulls[candidate.pulls[0]].author]
-    denials = {each: authorise(act, person, each, authors) for each in by_environment}
-    allowed = [shown for each, roots in by_environment.items() if not denials[each] for shown in roots]
-    refusals = [denial for denial in denials.values() if denial]
+    authors = [] if verb is Verb.UNWAIVE else snapshot.pulls[candidate.pulls[0]].authors
+    allowed, refusals = [], []
+    for environment, shown_there in by_environment.items():
+        if denial := authorise_request(snapshot, request, act, person, environment, authors, shown_there):
+            refusals.append(denial)
+        else:
+            allowed += shown_there
     # Locks are freed all together or not at all, as they were taken.
     if not allowed or (refusals and verb is Verb.UNLOCK):
         return [], refusals
@@ -125,7 +130,9 @@ def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list
     # An acknowledgement is tied to digests and a waiver to a plan, so an earlier commit's is as good as any.
     if offer.commit != candidate.head and command.verb in (Verb.PLAN, Verb.APPLY):
         raise _InVain(Futility.OLD_COMMIT)
-    if request.comment and not any(map(command.selects, roots.values())):
+    edited = _edited_environments(candidate) if command.verb is Verb.ACKNOWLEDGE else {}
+    edits = [each for each in offer.roots if each.rules_of in edited and command.selects_rules(each.rules_of)]
+    if request.comment and not edits and not any(map(command.selects, roots.values())):
         raise _InVain(Futility.NO_SUCH_ROOT, list(roots))
     takes_back = command.verb in (Verb.CANCEL, Verb.UNWAIVE)
     offered = [Shown(root=name) for name in roots] if takes_back else offer.roots
@@ -134,7 +141,9 @@ def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list
         raise _InVain(Futility.ARGUMENTS_AFTER_MERGE)
     match command.verb:
         case Verb.ACKNOWLEDGE:
-            return _some([shown for shown in targets if shown.destructive], Futility.NO_DESTRUCTION)
+            return _some(
+                [shown for shown in (*targets, *edits) if shown.destructive], Futility.NO_DESTRUCTION
+            )
         case Verb.WAIVE:
             return _some([shown for shown in targets if shown.has_denials], Futility.NO_DENIAL)
         case Verb.UNWAIVE:
@@ -142,6 +151,10 @@ def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list
         case Verb.APPLY:
             return _some(targets, Futility.OLD_COMMIT)
     return targets
+
+
+def _edited_environments(candidate: Candidate) -> dict[str | None, Environment]:
+    return {each.name: each for edit in candidate.rule_edits for each in edit.environments}
 
 
 def _some(targets: list[Shown], otherwise: Futility) -> list[Shown]:

@@ -1,13 +1,15 @@
 """Beginning a release, moving it, and what each step means for the standing of its roots."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import count
 
 from plangate.policy.notices import Notice, Topic
 from plangate.policy.order import dependants
-from plangate.policy.plan import Plan, PlanState
+from plangate.policy.plan import Departure, Plan, PlanState
 from plangate.policy.records import JobState, Release, Review
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import TRANSITIONS, Stage
+from plangate.policy.standing import TurnDown
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Checkout
 from plangate.source.root import Root
@@ -19,14 +21,19 @@ def begin(
     snapshot: Snapshot, roots: Sequence[Root], checkout: Checkout, everything: Mapping[str, Root]
 ) -> Release:
     """The roots share an environment. `everything` has all of the repository's roots."""
-    names = {root.name for root in roots}
+    names, environment = {root.name for root in roots}, roots[0].environment
+    place = environment.name, checkout.merge or checkout.commit
+    taken = {
+        each.slot for each in snapshot.unresolved_releases if (each.environment_name, each.commit) == place
+    }
     release = Release(
         repository=snapshot.repository.id,
         subject=snapshot.subject,
         number=max((each.number for each in snapshot.own_releases), default=0) + 1,
-        environment_name=roots[0].environment.name,
-        environment=roots[0].environment,
-        commit=checkout.merge or checkout.commit,
+        slot=next(slot for slot in count(1) if slot not in taken),
+        environment_name=environment.name,
+        environment=environment,
+        commit=place[1],
         checkout=checkout,
         dependants=dependants(names, everything),
         bases={name: commit for name in sorted(names) if (commit := snapshot.standing(name).commit)},
@@ -35,6 +42,8 @@ def begin(
         expires_at=snapshot.now + LIFETIME_SECONDS,
     )
     snapshot.releases.append(release)
+    for name in () if release.before_merge else names:
+        snapshot.standing(name).release = release.id
     return release
 
 
@@ -49,37 +58,89 @@ def move(snapshot: Snapshot, release: Release, stage: Stage, by: str | None = No
     _announce(snapshot, release)
     if stage.active:
         return
-    release.holds, release.ended_by = stage.holds and not release.before_merge, by
+    release.ended_by = by
     snapshot.audit(f"release {stage}", by, release=release.id, commit=release.commit)
-    plans = snapshot.plans_of(release)
+    plans = snapshot.staying(release)
+    if by and stage in (Stage.REJECTED, Stage.DISCARDED) and not release.before_merge:
+        turn_down(snapshot, plans, TurnDown(by, stage))
     for plan in plans:
-        plan.retire()
+        if snapshot.standing(plan.root.name).claimed and plan.state.claimed and plan.result is None:
+            end_claim(snapshot, release, plan)
+        _let_go(snapshot, release, plan, set_aside=stage.sets_aside)
     job = snapshot.jobs.get(release.job or "")
     if job and job.state is JobState.OPEN:
         # A run that has applied something is left to finish by itself.
         job.state = JobState.ENDED if was_applying else JobState.UNWANTED
     if was_applying:
-        for plan in plans:
-            if (standing := snapshot.standing(plan.root.name)).applying == release.id:
-                standing.applying = None
-        snapshot.wake_pulls({plan.root.name for plan in plans} | _overtake_dependants(snapshot, release))
+        names = [plan.root.name for plan in snapshot.plans_of(release)]
+        snapshot.wake_pulls([*names, *(each for name in names for each in release.dependants.get(name, ()))])
     # Other environments and waves may have waited for this.
     snapshot.wake(Kind.REPOSITORY)
 
 
+def leave(snapshot: Snapshot, release: Release, departures: Mapping[str, Departure]) -> None:
+    """Takes these plans, given by their ids, out of a release that goes on without them."""
+    left = {plan.root.name: plan for plan in snapshot.plans_of(release) if plan.id in departures}
+    for name, plan in left.items():
+        plan.left = departures[plan.id]
+        _let_go(snapshot, release, plan, set_aside=plan.left.sets_aside)
+        snapshot.audit(
+            "set aside" if plan.left.sets_aside else "leave",
+            None,
+            release=release.id,
+            root=name,
+            cause=plan.left,
+        )
+    for review in snapshot.pending_reviews:
+        review.left |= review.root in left
+    if left and release.stage is Stage.APPLYING:
+        snapshot.wake_pulls(left)
+    if any(plan.left is Departure.MOVED for plan in left.values()):
+        # Another environment has been waiting for the root.
+        snapshot.wake(Kind.REPOSITORY)
+
+
+def turn_down(snapshot: Snapshot, plans: Sequence[Plan], who: TurnDown) -> None:
+    for plan in plans:
+        standing = snapshot.standing(plan.root.name)
+        standing.turned_down = standing.turned_down | {change.digest: who for change in plan.changes}
+
+
 def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
+    standing, affected = snapshot.standing(plan.root.name), release.dependants.get(plan.root.name, [])
+    # A dependant takes over the time of the change behind this claim, so later environments wait for it too.
+    origin = max((time for time in standing.due_at if time <= plan.created_at), default=snapshot.now)
+    known = {(review.pull, review.root) for review in snapshot.reviews}
+    for name in affected:
+        snapshot.standing(name).make_due(origin)
+        # A review without digests tells the next wave who its authors are, and vouches for no change.
+        snapshot.reviews += [
+            Review(repository=release.repository, pull=pull.number, root=name, head="")
+            for pull in release.included
+            if (pull.number, name) not in known and pull.carries([plan.root.name])
+        ]
     if release.stage is not Stage.APPLYING:
-        changing = [each.root.name for each in snapshot.plans_of(release) if each.has_changes]
+        changing = [each.root.name for each in snapshot.staying(release) if each.has_changes]
         for name in changing:
             snapshot.standing(name).applying = release.id
         for name in release.locks:
             snapshot.standing(name).locked_by = release.subject.pulls[0]
+        affected = [*affected, *release.locks]
         snapshot.wake_pulls([*changing, *release.locks])
         move(snapshot, release, Stage.APPLYING)
         snapshot.due.add(release.subject)
-    standing = snapshot.standing(plan.root.name)
-    standing.inputs, standing.epoch = None, standing.epoch + 1
+    # These roots now leave the releases that they are in (R3).
+    others = {snapshot.standing(name).release for name in affected}
+    snapshot.due |= {each.subject for each in snapshot.releases if each.id in others}
+    standing.inputs, standing.epoch, standing.claimed = None, standing.epoch + 1, True
     plan.state = PlanState.CLAIMED
+
+
+def end_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
+    """Even a failed apply may have changed the outputs that the root's dependants read."""
+    snapshot.standing(plan.root.name).claimed = False
+    for name in release.dependants.get(plan.root.name, ()):
+        snapshot.standing(name).epoch += 1
 
 
 def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
@@ -87,18 +148,28 @@ def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
     whole = {plan.root.name: plan for plan in plans if not plan.partial}
     for name, plan in whole.items():
         standing = snapshot.standing(name)
-        standing.commit, standing.inputs, standing.settled_at = release.commit, plan.root.inputs, snapshot.now
-        if standing.wanted_at is not None and standing.wanted_at <= plan.created_at:
-            standing.wanted_at = None
-    pulls = {pull.number for pull in release.included}
-    snapshot.reviews = [each for each in snapshot.reviews if each.pull not in pulls or each.root not in whole]
+        # A root that has left the default branch meanwhile must not look applied when it returns.
+        standing.inputs = plan.root.inputs if standing.tip_inputs or release.before_merge else None
+        standing.commit, standing.settled_at, standing.turned_down = release.commit, snapshot.now, {}
+        standing.due_at = [time for time in standing.due_at if time > plan.created_at]
+        if standing.release == release.id:
+            standing.release = None
+    pulls, kept = {pull.number for pull in release.included}, []
+    for review in snapshot.reviews:
+        if review.pull in pulls and review.root in whole:
+            # The pull request's other roots must still learn that this part of it was never applied (R7).
+            applied = {change.digest for change in whole[review.root].changes}
+            if not review.left or (applied and applied.issuperset(review.digests)):
+                continue
+            review.spent = True
+        kept.append(review)
+    snapshot.reviews = kept
 
 
-def want(snapshot: Snapshot, environment: str, roots: Collection[str]) -> None:
-    """Has these roots released, although their inputs are as last applied."""
+def want(snapshot: Snapshot, roots: Collection[str]) -> None:
+    """Has these roots released, although their inputs may be as last applied."""
     for name in roots:
-        snapshot.standing(name).wanted_at = snapshot.now
-    _lift_hold(snapshot, environment)
+        snapshot.standing(name).make_due(snapshot.now)
     snapshot.wake(Kind.REPOSITORY)
 
 
@@ -107,17 +178,23 @@ def unlock(snapshot: Snapshot, pull: int, roots: Mapping[str, Root]) -> list[str
     freed = snapshot.locked_by([pull])
     for standing in freed:
         standing.locked_by = None
-        if standing.name in roots:
-            _lift_hold(snapshot, roots[standing.name].environment.name)
+        if standing.name in roots and standing.is_due(roots[standing.name]):
+            standing.make_due(snapshot.now)
     names = [standing.name for standing in freed]
     snapshot.wake_pulls(names)
     return names
 
 
-def _lift_hold(snapshot: Snapshot, environment: str) -> None:
-    for release in snapshot.releases:
-        if release.environment_name == environment:
-            release.holds = False
+def _let_go(snapshot: Snapshot, release: Release, plan: Plan, *, set_aside: bool) -> None:
+    plan.retire()
+    standing = snapshot.standing(plan.root.name)
+    if standing.applying == release.id:
+        standing.applying = None
+    if standing.release == release.id:
+        standing.release = None
+        # What made it due after this plan, such as a fix merged during a failing apply, still gets its turn.
+        if set_aside and standing.tip_inputs and not standing.became_due_after(plan.created_at):
+            standing.set_aside = release.id
 
 
 def _announce(snapshot: Snapshot, release: Release) -> None:
@@ -126,7 +203,7 @@ def _announce(snapshot: Snapshot, release: Release) -> None:
     if release.stage is not Stage.FAILED and (release.announced or not waits):
         return
     release.announced = True
-    plans = [plan for plan in snapshot.plans_of(release) if plan.has_changes]
+    plans = [plan for plan in snapshot.staying(release) if plan.has_changes]
     failed = [plan for plan in plans if plan.state.unfinished]
     notice = Notice(
         topic=Topic.WAITING if waits else Topic.FAILED,
@@ -139,20 +216,3 @@ def _announce(snapshot: Snapshot, release: Release) -> None:
         reviewers=release.reviewers,
     )
     snapshot.notices.append(notice)
-
-
-def _overtake_dependants(snapshot: Snapshot, release: Release) -> set[str]:
-    """Even a failed apply may have changed the outputs that they read."""
-    claimed = [plan.root.name for plan in snapshot.plans_of(release) if plan.state.claimed]
-    names = {name for root in claimed for name in release.dependants.get(root, ())}
-    known = {(review.pull, review.root) for review in snapshot.reviews}
-    for name in names:
-        standing = snapshot.standing(name)
-        standing.wanted_at, standing.epoch = snapshot.now, standing.epoch + 1
-        # A review without digests tells the next wave who its authors are, and vouches for no change.
-        snapshot.reviews += [
-            Review(repository=release.repository, pull=pull.number, root=name, head="")
-            for pull in release.included
-            if (pull.number, name) not in known
-        ]
-    return names

@@ -7,29 +7,42 @@ from plangate.policy import waivers
 from plangate.policy.access import Act, authorise, listed_for
 from plangate.policy.lookups import Lookups
 from plangate.policy.plan import Plan, Waiver
-from plangate.policy.records import Included, Release
+from plangate.policy.records import Included, Release, Review
 from plangate.policy.snapshot import Snapshot
 
 
 def match_reviews(snapshot: Snapshot, release: Release, lookups: Lookups) -> None:
-    plans = {plan.root.name: plan for plan in snapshot.plans_of(release)}
-    reviews = [(each, snapshot.pulls[each.pull]) for each in snapshot.reviews if each.root in plans]
-    merges = {pull.merge_commit for _, pull in reviews if pull.merge_commit}
-    contained = lookups.contained(release.commit, merges)
+    plans = {plan.root.name: plan for plan in snapshot.staying(release)}
+    by_pull: dict[int, list[Review]] = defaultdict(list)
+    # A pull request whose roots have all left still gets a receipt that says so.
+    names = {plan.root.name for plan in snapshot.plans_of(release)}
+    for review in snapshot.pending_reviews:
+        if review.root in names:
+            by_pull[review.pull].append(review)
+    pulls = [snapshot.pulls[number] for number in sorted(by_pull)]
+    contained = lookups.contained(release.commit, {pull.merge_commit or "" for pull in pulls})
 
     reviewed: dict[str, set[str]] = defaultdict(set)
     waived: dict[str, list[Waiver]] = defaultdict(list)
-    included: dict[int, Included] = {}
-    for review, pull in sorted(reviews, key=lambda each: each[0].pull):
-        if pull.merge_commit in contained:
-            by = included[pull.number].acknowledged_by if pull.number in included else ()
-            # The review of an earlier head says nothing of what was merged.
-            if review.head == pull.head:
-                reviewed[review.root].update(review.digests)
-                waived[review.root] += filter(None, [review.waiver])
-                by = tuple(dict.fromkeys([*by, *review.acknowledged_by]))
-            included[pull.number] = Included(number=pull.number, author=pull.author, acknowledged_by=by)
-    release.included = list(included.values())
+    included = []
+    for pull in (each for each in pulls if each.merge_commit in contained):
+        # The review of an earlier head says nothing of what was merged.
+        final = [review for review in by_pull[pull.number] if review.head == pull.head]
+        for review in final:
+            reviewed[review.root].update(review.digests)
+            waived[review.root] += filter(None, [review.waiver])
+        included.append(
+            Included(
+                number=pull.number,
+                author=pull.author,
+                pushers=tuple(pull.pushers),
+                acknowledged_by=tuple(
+                    dict.fromkeys(login for each in final for login in each.acknowledged_by)
+                ),
+                roots=frozenset(review.root for review in by_pull[pull.number]),
+            )
+        )
+    release.included = included
     release.unreviewed = unreviewed(list(plans.values()), reviewed)
     for name, plan in plans.items():
         valid = (each for each in waived[name] if _still_counts(each, release, lookups))
@@ -49,4 +62,4 @@ def unreviewed(plans: Sequence[Plan], reviewed: Mapping[str, Collection[str]]) -
 def _still_counts(waiver: Waiver, release: Release, lookups: Lookups) -> bool:
     """The claim would refuse a waiver from someone who could not give one now."""
     giver = lookups.person(waiver.login, listed_for(Act.WAIVE, release.environment))
-    return not authorise(Act.WAIVE, giver, release.environment, release.authors)
+    return not authorise(Act.WAIVE, giver, release.environment, release.authors, seconds=waiver.seconded_by)

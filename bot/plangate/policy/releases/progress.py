@@ -1,19 +1,20 @@
 """Which stage a release has reached."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-
-from msgspec.structs import replace
 
 from plangate.policy import jobs
 from plangate.policy.access import UNPROTECTED, Act, listed_for
 from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_dispatch
+from plangate.policy.commands import Verb
 from plangate.policy.legs import apply_legs
 from plangate.policy.lookups import Lookups
-from plangate.policy.plan import Plan, PlanState, is_overtaken, protected
+from plangate.policy.offer import Shown
+from plangate.policy.plan import Departure, Plan, PlanState, is_overtaken, protected
 from plangate.policy.records import Job, JobState, Release
-from plangate.policy.releases import ledger
+from plangate.policy.releases import doubts, ledger
 from plangate.policy.releases.matching import match_reviews
+from plangate.policy.seconding import seconds
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.source.root import Root
@@ -21,13 +22,14 @@ from plangate.source.root import Root
 
 @dataclass(frozen=True, kw_only=True)
 class ReleaseFacts:
+    # The plans that are still in the release, and why the others have left it.
     plans: Sequence[Plan]
+    departures: Collection[Departure] = ()
     expired: bool = False
     overtaken: bool = False
     dispatched: bool = False
     refused: Refused | None = None
     run_ended: bool = False
-    rejected: bool = False
 
 
 def next_stage(facts: ReleaseFacts) -> Stage:
@@ -37,16 +39,20 @@ def next_stage(facts: ReleaseFacts) -> Stage:
             return Stage.APPLIED
         return Stage.FAILED if facts.run_ended else Stage.APPLYING
     bars = set(map(bar, facts.plans))
-    lacks_button = facts.refused is not None and facts.refused.objection is Objection.NO_BUTTON
+    if not changing:
+        bars |= {Stage(each) for each in facts.departures if each.sets_aside}
+    objection = facts.refused and facts.refused.objection
+    lacks_button = objection is Objection.NO_BUTTON or (
+        not objection and any(p.half_a_move for p in changing)
+    )
     # The first row that holds decides.
     rows = [
-        (facts.expired, Stage.EXPIRED),
+        (facts.expired and bool(facts.plans), Stage.EXPIRED),
         (facts.overtaken, Stage.REPLACED),
         (any(plan.report is None for plan in facts.plans), Stage.PLANNING),
         *((stage in bars, stage) for stage in (Stage.PLAN_FAILED, Stage.MOCKED, Stage.UNSAFE)),
-        (not changing, Stage.NO_CHANGES),
-        (Stage.NEEDS_WAIVER in bars, Stage.NEEDS_WAIVER),
-        (facts.rejected, Stage.REJECTED),
+        (not changing, Stage.CANCELLED if facts.departures else Stage.NO_CHANGES),
+        (Stage.NEEDS_WAIVER in bars and not facts.dispatched, Stage.NEEDS_WAIVER),
         (lacks_button and not facts.dispatched, Stage.NEEDS_BUTTON),
         (facts.refused is not None, Stage.REFUSED),
         (facts.run_ended, Stage.FAILED),
@@ -69,71 +75,85 @@ def bar(plan: Plan) -> Stage | None:
     return Stage.NEEDS_WAIVER if plan.needs_waiver else None
 
 
-def follow_settings(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
-    """Rules that are tightened on the default branch hold for a release that has begun."""
-    environments = {root.environment.name: root.environment for root in roots.values()}
-    for release in snapshot.open_releases:
-        gone = replace(release.environment, apply="never")
-        release.environment = environments.get(release.environment_name, gone)
-        for plan in snapshot.plans_of(release):
-            now = roots.get(plan.root.name)
-            if plan.root.policy_digest == (now and now.policy_digest):
-                plan.root = replace(plan.root, review=(now or plan.root).review)
-            elif release.stage is not Stage.APPLYING:
-                # Only a runner has the raw plan, so other policies take another plan.
-                ledger.move(snapshot, release, Stage.REPLACED)
-
-
-def advance(snapshot: Snapshot, release: Release, lookups: Lookups) -> None:
-    plans, job = snapshot.plans_of(release), snapshot.jobs.get(release.job or "")
+def advance(snapshot: Snapshot, release: Release, roots: Mapping[str, Root], lookups: Lookups) -> None:
+    """`roots` are all of the repository's."""
+    job = snapshot.jobs.get(release.job or "")
     apply = job if job and job.kind == "apply" else None
     planned = not jobs.awaited(snapshot, release.job)
-    if planned and release.stage is Stage.PLANNING and not release.before_merge:
-        match_reviews(snapshot, release, lookups)
-        ledger.settle(snapshot, release, [plan for plan in plans if _is_unchanged(snapshot, plan)])
-    refused = release.refused
-    if planned and release.stage is not Stage.APPLYING:
+    if planned and not release.before_merge:
+        _sort_out(snapshot, release, roots, lookups)
+    plans, refused = snapshot.staying(release), release.refused
+    if planned and release.stage is not Stage.APPLYING and any(plan.has_changes for plan in plans):
         known = approval_facts(snapshot, release, lookups)
         refused = refused or may_run(known, apply)
-        release.reviewers = list(known.protection.reviewers) if known.protection else release.reviewers
-    rejected_by = _rejected_by(apply, lookups) if apply and apply.state is JobState.ENDED else None
+        protection = known.protection or UNPROTECTED
+        release.reviewers = list(protection.reviewers)
+        release.authors_barred = protection.prevent_self_review or not release.environment.self_approval
     stage = next_stage(
         ReleaseFacts(
             plans=plans,
+            departures=[plan.left for plan in snapshot.plans_of(release) if plan.left],
             expired=snapshot.now > release.expires_at,
-            overtaken=has_been_overtaken(snapshot, release),
+            overtaken=release.before_merge and has_been_overtaken(snapshot, release),
             dispatched=apply is not None,
             refused=refused,
             run_ended=apply is not None and apply.state is JobState.ENDED,
-            rejected=rejected_by is not None,
         )
     )
     if stage is Stage.DISPATCHED and apply is None:
         _ask_for_apply(snapshot, release)
     if stage is Stage.REFUSED:
         release.refused = refused
-    ledger.move(snapshot, release, stage, rejected_by)
+    ledger.move(snapshot, release, stage)
     if stage.active:
         snapshot.timers.append(release.expires_at + 1)
+
+
+def _sort_out(snapshot: Snapshot, release: Release, roots: Mapping[str, Root], lookups: Lookups) -> None:
+    """Takes the roots that need no apply, or cannot have one, out of the way of the others (R4)."""
+    if release.stage is Stage.PLANNING:
+        match_reviews(snapshot, release, lookups)
+    unclaimed = [
+        plan
+        for plan in snapshot.staying(release)
+        if snapshot.standing(plan.root.name).release == release.id and not plan.state.claimed
+    ]
+    bars = {plan.id: bar(plan) for plan in unclaimed}
+    ledger.settle(snapshot, release, [plan for plan in unclaimed if not (plan.has_changes or bars[plan.id])])
+    others_can_go = any(plan.has_changes and not bars[plan.id] for plan in unclaimed)
+    departures = {
+        id: Departure.DENIED if stage is Stage.NEEDS_WAIVER else Departure(stage)
+        for id, stage in bars.items()
+        if stage and (stage is not Stage.NEEDS_WAIVER or others_can_go)
+    }
+    ledger.leave(snapshot, release, departures)
+    doubts.note_turned_down(snapshot, release)
+    doubts.note_half_moves(snapshot, release, roots)
 
 
 def has_been_overtaken(snapshot: Snapshot, release: Release) -> bool:
     return any(
         is_overtaken(plan, snapshot.standing(plan.root.name), release.subject.pulls)
-        for plan in snapshot.plans_of(release)
+        for plan in snapshot.staying(release)
     )
 
 
 def approval_facts(snapshot: Snapshot, release: Release, lookups: Lookups) -> ApprovalFacts:
     environment, pressed_by = release.environment, release.pressed_by
-    givers = sorted({plan.waiver.login for plan in snapshot.plans_of(release) if plan.waiver})
+    plans = [plan for plan in snapshot.staying(release) if plan.has_changes]
+    givers = sorted({(plan.waiver.login, plan.waiver.seconded_by) for plan in plans if plan.waiver})
     return ApprovalFacts(
         environment=environment,
         protection=lookups.protection(name) if (name := environment.applies_under) else UNPROTECTED,
-        unreviewed=bool(release.unreviewed),
+        unreviewed=any(
+            p.root.name in release.unreviewed or p.root.name in release.turned_down for p in plans
+        ),
         authors=release.authors,
         pressed=lookups.person(pressed_by, listed_for(Act.APPLY, environment)) if pressed_by else None,
-        waived_by=[lookups.person(login, listed_for(Act.WAIVE, environment)) for login in givers],
+        seconds=seconds(snapshot.requests, Verb.APPLY, [Shown(root=p.root.name, plan=p.id) for p in plans]),
+        waived_by=[
+            (lookups.person(login, listed_for(Act.WAIVE, environment)), also) for login, also in givers
+        ],
     )
 
 
@@ -143,27 +163,13 @@ def may_run(known: ApprovalFacts, job: Job | None) -> Refused | None:
     return may_dispatch(known)
 
 
-def _is_unchanged(snapshot: Snapshot, plan: Plan) -> bool:
-    doubtful = plan.faulty or plan.mocked or is_overtaken(plan, snapshot.standing(plan.root.name))
-    return not (doubtful or plan.has_changes)
-
-
-def _rejected_by(job: Job, lookups: Lookups) -> str | None:
-    given = (
-        lookups.run_reviews(job.run_id, job.github_environment)
-        if job.run_id and job.github_environment
-        else []
-    )
-    return next((each.login for each in given if each.state == "rejected"), None)
-
-
 def _ask_for_apply(snapshot: Snapshot, release: Release) -> None:
     job = Job(
         subject=release.subject,
         kind="apply",
         environment=release.environment,
         checkout=release.checkout,
-        legs=apply_legs(snapshot.plans_of(release)),
+        legs=apply_legs(snapshot.staying(release)),
         created_at=snapshot.now,
     )
     snapshot.jobs[job.id], release.job = job, job.id

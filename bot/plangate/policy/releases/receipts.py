@@ -1,5 +1,8 @@
 """Handing a release's receipt to its pull requests."""
 
+from collections.abc import Mapping
+
+from plangate.policy.records import Included, Receipt, Release
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.policy.subject import Kind
@@ -7,24 +10,52 @@ from plangate.policy.subject import Kind
 MOST_RECEIPTS = 6
 
 
-def shown(snapshot: Snapshot, release_id: str, stage: Stage, receipt: str) -> bool:
-    """GitHub shows the release at this stage. Tells whether that changes any record."""
-    release = snapshot.release(release_id)
-    if release is None:
-        return False
-    changed, release.settled = not stage.active, not stage.active
-    if stage in (Stage.PLANNING, Stage.APPLYING):
-        return changed
-    # A release that touched nothing keeps its place in the comment only until its environment's next.
-    lasting = any(plan.state.claimed for plan in snapshot.plans_of(release))
-    key, text = release.id if lasting else release.environment_name, stage is not Stage.REPLACED and receipt
-    for included in release.included:
-        pull = snapshot.pulls.get(included.number)
-        if pull and pull.receipts.get(key, False) != text:
-            others = [
-                each for each in pull.receipts.items() if each[0] not in (key, release.environment_name)
-            ]
-            pull.receipts = dict([*([(key, text)] if text else []), *others][:MOST_RECEIPTS])
-            snapshot.wake(Kind.PULL, pull.number)
-            changed = True
+def record_shown(snapshot: Snapshot, texts: Mapping[str, tuple[Stage, Mapping[int, str]]]) -> bool:
+    """Takes, by release, the stage that GitHub shows and its receipts. Tells whether any record changes."""
+    unresolved, changed = snapshot.unresolved_releases, False
+    for release in (each for each in snapshot.own_releases if each.id in texts):
+        stage, by_pull = texts[release.id]
+        release.settled = not stage.active and release not in unresolved
+        changed |= release.settled
+        for included in release.included if stage not in (Stage.PLANNING, Stage.APPLYING) else ():
+            changed |= _hand_out(snapshot, release, included, stage, by_pull[included.number])
     return changed
+
+
+def _hand_out(snapshot: Snapshot, release: Release, included: Included, stage: Stage, text: str) -> bool:
+    pull = snapshot.pulls.get(included.number)
+    if pull is None:
+        return False
+    plans = [plan for plan in snapshot.plans_of(release) if included.carries([plan.root.name])]
+    over = not stage.active or all(plan.left for plan in plans)
+    roots, provisional = (
+        tuple(plan.root.name for plan in plans),
+        over and not any(p.state.claimed for p in plans),
+    )
+    new = Receipt(release.id, release.environment_name, roots, text, provisional)
+    if any(each.release == release.id for each in pull.receipts):
+        receipts = [new if each.release == release.id else each for each in pull.receipts]
+    elif any(_supersedes(each, new) and _is_later(snapshot, each, release) for each in pull.receipts):
+        return False
+    else:
+        receipts = [new, *(each for each in pull.receipts if not _supersedes(new, each))][:MOST_RECEIPTS]
+    receipts = [each for each in receipts if each is not new or stage is not Stage.REPLACED]
+    if receipts == pull.receipts:
+        return False
+    pull.receipts = receipts
+    snapshot.wake(Kind.PULL, pull.number)
+    return True
+
+
+def _supersedes(later: Receipt, earlier: Receipt) -> bool:
+    """A release that touched nothing keeps its place in the comment only until another takes its roots."""
+    return (
+        earlier.provisional
+        and later.environment == earlier.environment
+        and set(earlier.roots) <= set(later.roots)
+    )
+
+
+def _is_later(snapshot: Snapshot, receipt: Receipt, release: Release) -> bool:
+    other = snapshot.release(receipt.release)
+    return other is not None and other.number > release.number

@@ -7,15 +7,16 @@ from plangate.policy.access import Act, Denial, authorise, listed_for
 from plangate.policy.commands import Verb
 from plangate.policy.lookups import Lookups
 from plangate.policy.objections import Futile, Futility, Refusal
+from plangate.policy.plan import Plan
 from plangate.policy.records import Release, Request
 from plangate.policy.releases import ledger
+from plangate.policy.seconding import authorise_request
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.policy.subject import Kind
 from plangate.source.root import Root
 
 _ACTS = {Verb.PLAN: Act.PLAN, Verb.WAIVE: Act.WAIVE, Verb.APPLY: Act.APPLY, Verb.DISCARD: Act.DISCARD}
-_AWAITED_IN = {Verb.WAIVE: Stage.NEEDS_WAIVER, Verb.APPLY: Stage.NEEDS_BUTTON}
 
 
 def answer_clicks(snapshot: Snapshot, lookups: Lookups) -> None:
@@ -23,19 +24,17 @@ def answer_clicks(snapshot: Snapshot, lookups: Lookups) -> None:
         if not request.offer.release:
             continue
         release = snapshot.release(request.offer.release)
-        alike = [
-            r for r in snapshot.own_releases if release and r.environment_name == release.environment_name
-        ]
-        if release is None or release is not alike[-1]:
+        if release is None:
             snapshot.answer(request, [], Futile(Futility.OLD_RELEASE))
-        elif refusal := _refusal(request, release, lookups):
+            continue
+        if refusal := _refusal(snapshot, request, release, lookups):
             snapshot.answer(request, [], refusal)
         else:
             _carry_out(snapshot, request, release)
             snapshot.answer(request, request.offer.roots)
-        # The answer goes on the check where the button was pressed.
-        for shown in [each for each in alike if each.commit == request.offer.commit][-1:]:
-            shown.settled = False
+        # The answer goes on the check that had the button, which a later release may have taken over.
+        [*_, shown] = (each for each in snapshot.own_releases if each.check == release.check)
+        shown.settled = False
 
 
 def release_by_hand(
@@ -47,36 +46,60 @@ def release_by_hand(
     about = snapshot.subject._replace(kind=Kind.RELEASE, key=environment.name)
     snapshot.audit("refuse" if denial else "manual release", login, about, run=run_id)
     if not denial:
-        ledger.want(snapshot, environment.name, [root.name for root in roots])
+        ledger.want(snapshot, [root.name for root in roots])
     return denial
 
 
-def _refusal(request: Request, release: Release, lookups: Lookups) -> Refusal | None:
-    verb = request.command.verb
+def _refusal(snapshot: Snapshot, request: Request, release: Release, lookups: Lookups) -> Refusal | None:
+    verb, environment = request.command.verb, release.environment
     act = _ACTS.get(verb, Act.APPLY)
-    person = lookups.person(request.login, listed_for(act, release.environment))
-    if denial := authorise(act, person, release.environment, release.authors):
-        return denial
+    person = lookups.person(request.login, listed_for(act, environment))
+    denial = authorise_request(
+        snapshot, request, act, person, environment, release.authors, request.offer.roots
+    )
+    untimely = _untimely(snapshot, verb, release)
+    return denial or (Futile(untimely) if untimely else None)
+
+
+def _untimely(snapshot: Snapshot, verb: Verb, release: Release) -> Futility | None:
     if release.stage is Stage.APPLYING:
-        return Futile(Futility.RELEASE_BEGUN)
+        return Futility.RELEASE_BEGUN
     if not release.stage.active:
-        return None if verb is Verb.PLAN and release.holds else Futile(Futility.RELEASE_ENDED)
-    if verb not in _ACTS or release.stage is not _AWAITED_IN.get(verb, release.stage):
-        return Futile(Futility.NOT_WAITING)
-    return None
+        if verb is Verb.PLAN and snapshot.set_aside_by(release):
+            return None
+        return Futility.RELEASE_ENDED if release is snapshot.own_releases[-1] else Futility.OLD_RELEASE
+    awaited = {
+        Verb.PLAN: True,
+        Verb.DISCARD: True,
+        Verb.WAIVE: release.stage is Stage.NEEDS_WAIVER,
+        Verb.APPLY: takes_apply(release, snapshot.staying(release)),
+    }
+    return None if awaited.get(verb) else Futility.NOT_WAITING
+
+
+def takes_apply(release: Release, plans: Sequence[Plan]) -> bool:
+    """Whether the Apply button can do anything for a release with these plans."""
+    still_of_use = release.takes_seconds or any(plan.half_a_move for plan in plans)
+    return release.stage is Stage.NEEDS_BUTTON or (release.stage is Stage.DISPATCHED and still_of_use)
 
 
 def _carry_out(snapshot: Snapshot, request: Request, release: Release) -> None:
-    verb = request.command.verb
-    if verb is Verb.APPLY:
-        release.pressed_by = request.login
-    elif verb is Verb.WAIVE:
-        for plan in snapshot.plans_of(release):
-            if plan.needs_waiver:
-                waivers.give(snapshot, plan, request)
-    elif release.stage.active:
-        ledger.move(
-            snapshot, release, Stage.REPLACED if verb is Verb.PLAN else Stage.DISCARDED, request.login
-        )
-    else:
-        release.holds = False
+    match request.command.verb:
+        case Verb.APPLY:
+            release.pressed_by = request.login
+            # An old button stays live, and accepts only what its own check said was missing.
+            for plan in snapshot.staying(release) if request.offer.missing == len(release.missing) else ():
+                plan.half_a_move = False
+        case Verb.WAIVE:
+            for plan in snapshot.staying(release):
+                if plan.needs_waiver:
+                    waivers.give(snapshot, plan, request)
+        case Verb.DISCARD:
+            ledger.move(snapshot, release, Stage.DISCARDED, request.login)
+        case _:
+            for standing in snapshot.set_aside_by(release):
+                standing.set_aside = None
+            # A root that returns may belong to another environment by now.
+            snapshot.wake(Kind.REPOSITORY)
+            if release.stage.active:
+                ledger.move(snapshot, release, Stage.REPLACED, request.login)

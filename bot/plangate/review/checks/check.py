@@ -25,7 +25,7 @@ class Button:
     description: str
 
 
-ACKNOWLEDGE = Button(Verb.ACKNOWLEDGE, "Acknowledge", "Accept the destructive changes shown")
+ACKNOWLEDGE = Button(Verb.ACKNOWLEDGE, "Acknowledge", "Accept the changes shown")
 WAIVE = Button(Verb.WAIVE, "Waive", "Waive the policy denials of this plan")
 REPLAN = Button(Verb.PLAN, "Re-plan", "Plan again against today's state")
 PLAN = Button(Verb.PLAN, "Plan", "Run this commit's code to plan it")
@@ -46,8 +46,8 @@ def plan_check_name(environment: str) -> str:
     return f"{GATE} / plan {environment}"
 
 
-def apply_check_name(environment: str) -> str:
-    return f"{GATE} / apply {environment}"
+def apply_check_name(environment: str, slot: int = 1) -> str:
+    return f"{GATE} / apply {environment}" + (f" ({slot})" if slot > 1 else "")
 
 
 def abandoned(commit: str, why: str) -> Check:

@@ -22,6 +22,7 @@ from plangate.review.checks.check import (
 from plangate.review.checks.obstacles import CHANGES_BYTES, Section, describe
 from plangate.review.checks.phrases import change_line, tally
 from plangate.review.checks.remarks import remarks
+from plangate.review.checks.rule_edit_lines import rule_edit_line
 from plangate.review.markdown import clip, names, plural, text
 from plangate.review.output import MAX_ANNOTATIONS, MAX_TITLE_BYTES, Annotation, Output
 
@@ -36,7 +37,7 @@ def gate_check(
     summary = paragraphs(notes(notices), _summary(parts))
     # GitHub allows three. Apply comes only once the first two are done with.
     buttons = [WAIVE] if Block.UNWAIVED in verdict.blocks else []
-    if Block.UNACKNOWLEDGED in verdict.blocks:
+    if verdict.blocks & {Block.UNACKNOWLEDGED, Block.RULES_EDITED}:
         buttons.append(ACKNOWLEDGE)
     if Block.NOT_APPLIED in verdict.blocks and verdict.blocks <= APPLIABLE:
         buttons.append(APPLY)
@@ -47,7 +48,7 @@ def gate_check(
         output=Output(
             title=clip(parts[0].title, MAX_TITLE_BYTES), summary=summary, annotations=tuple(annotations)
         ),
-        offer=Offer(commit=commit, roots=tuple(facts.shown for facts in verdict.roots)),
+        offer=Offer(commit=commit, roots=verdict.shown),
         buttons=tuple(buttons),
     )
 
@@ -104,7 +105,9 @@ def sections(verdict: Verdict) -> list[Section]:
             advice = paragraphs(advice, "It waives no denial: an apply still waits for a policy owner.")
         title = f"Overridden by {verdict.override.login}"
         found = [Section(title, advice, [text(each.title) for each in found])]
-    return _with_remarks(found or [_passed(verdict.roots)], verdict)
+    if not found:
+        found = [*_edits_accepted(verdict), _passed(verdict.roots)]
+    return _with_remarks(found, verdict)
 
 
 def _with_remarks(parts: Sequence[Section], verdict: Verdict) -> list[Section]:
@@ -117,6 +120,13 @@ def _with_remarks(parts: Sequence[Section], verdict: Verdict) -> list[Section]:
 def _summary(parts: Sequence[Section]) -> str:
     share = _LISTS_BYTES // len(parts)
     return paragraphs(*(paragraphs(s.advice, bullets(s.items, min(s.budget, share))) for s in parts))
+
+
+def _edits_accepted(verdict: Verdict) -> list[Section]:
+    by = [login for facts in verdict.edits for logins in facts.acknowledged.values() for login in logins]
+    title = f"Acknowledged: {plural(len(verdict.edits), 'edit')} of the rules"
+    lines = [rule_edit_line(facts.edit) for facts in verdict.edits]
+    return [Section(title, f"{people(by)} acknowledged these edits.", lines, CHANGES_BYTES)] if by else []
 
 
 def _passed(roots: Sequence[RootFacts]) -> Section:

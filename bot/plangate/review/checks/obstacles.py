@@ -8,6 +8,7 @@ from plangate.policy.access import Act
 from plangate.policy.gate import Block, Obstacle
 from plangate.review.checks.check import WORKFLOW_PATH, apply_check_name, name, plan_check_name
 from plangate.review.checks.phrases import ALWAYS_MOCKED, change_line, message_line, tally, who_may
+from plangate.review.checks.rule_edit_lines import rule_edit_line
 from plangate.review.markdown import clip, code, names, plural, text
 from plangate.source.root import Root
 
@@ -64,6 +65,34 @@ def _conflict(obstacles: Sequence[Obstacle]) -> Section:
 def _bad_settings(obstacles: Sequence[Obstacle]) -> Section:
     advice = "The settings would not be valid after this merge. The author can correct them and push."
     return Section("The settings are not valid", advice, _details(obstacles))
+
+
+def _shared_state(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "Two roots would share one state",
+        "Each would destroy what the other creates. The author can give each root its own backend `key`, "
+        "`prefix` or workspace. To move a root, delete the old directory in this pull request.",
+        [f"{names(obstacle.details)} have the same state" for obstacle in obstacles],
+    )
+
+
+def _rules_edited(obstacles: Sequence[Obstacle]) -> Section:
+    edits = [facts for obstacle in obstacles for facts in obstacle.edits]
+    return Section(
+        f"Needs acknowledging: {plural(len(edits), 'edit')} of the rules",
+        "This pull request changes how plans are made, judged or approved. **Acknowledge** on the `plangate` "
+        f"check can be pressed by {who_may(Act.ACKNOWLEDGE, [e for facts in edits for e in facts.awaited])}.",
+        [rule_edit_line(facts.edit) for facts in edits],
+        CHANGES_BYTES,
+    )
+
+
+def _too_old(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "The plan is over seven days old",
+        f"The infrastructure may have changed since {names(root.name for root in _roots(obstacles))} was "
+        f"planned. A push plans it again, and **Re-plan** can be pressed by {_who_may(Act.PLAN, obstacles)}.",
+    )
 
 
 def _no_workflow(obstacles: Sequence[Obstacle]) -> Section:
@@ -186,8 +215,9 @@ def _not_asked(obstacles: Sequence[Obstacle]) -> Section:
     return Section(
         "Waiting for someone to ask for a plan",
         "Planning runs this commit's code with the plan credentials, "
-        "and it comes from a fork or from an author "
-        "who is not in `planners`. Once the code is read, **Plan** on the `plangate` check can be pressed by "
+        "and it comes from a fork, from an author who is not in `planners`, or from a bot that is not in "
+        "`trusted_bots`. "
+        "Once the code is read, **Plan** on the `plangate` check can be pressed by "
         f"{_who_may(Act.PLAN, obstacles)}.",
     )
 
@@ -270,6 +300,9 @@ def _never_applied(obstacles: Sequence[Obstacle]) -> str:
 _WORDING: dict[Block, Callable[[Sequence[Obstacle]], Section]] = {
     Block.CONFLICT: _conflict,
     Block.BAD_SETTINGS: _bad_settings,
+    Block.SHARED_STATE: _shared_state,
+    Block.RULES_EDITED: _rules_edited,
+    Block.TOO_OLD: _too_old,
     Block.NO_WORKFLOW: _no_workflow,
     Block.NO_ENVIRONMENT: _no_environment,
     Block.PLAN_FAILED: _plan_failed,

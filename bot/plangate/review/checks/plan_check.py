@@ -22,7 +22,7 @@ def waiting_for_run(environment: Environment, run_url: str | None) -> str:
 def planning(roots: Sequence[RootFacts], commit: str, run_url: str | None) -> Check:
     summary = paragraphs(
         waiting_for_run(roots[0].root.environment, run_url),
-        bullets([f"{name(facts.root.name)}: {reason(facts.selected.why)}" for facts in roots], 20_000),
+        bullets([f"{name(facts.root.name)}: {reason(facts.selected.reason)}" for facts in roots], 20_000),
     )
     output = Output(title=f"Planning {plural(len(roots), 'root')}", summary=summary)
     return Check(conclusion=None, output=output, offer=Offer(commit=commit), details_url=run_url)

@@ -30,7 +30,8 @@ def denied(denial: Denial) -> str:
         Lack.LISTED: f"that is left to {people(denial.allowed, 'or')}"
         if denial.allowed
         else "the default branch's settings name no `policy_owners`",
-        Lack.DISTANCE: "an author of the change may not approve it, so someone else must",
+        Lack.DISTANCE: "an author of the change may not approve it, "
+        "so someone else must, or a second author as well",
     }[denial.lack]
     what = name(denial.environment) if denial.environment else "this pull request"
     return f"{people([denial.login])} may not {_DOING[denial.act]} {what}: {reason}."
@@ -102,6 +103,7 @@ def _need(unmet: Unmet) -> str:
         Shortfall.UNDER_WAY: f"An apply of {these} is under way already.",
         Shortfall.DRAFT: "The pull request is a draft.",
         Shortfall.REVIEWS: "The branch's required reviews have not been given.",
+        Shortfall.REVIEWS_UNKNOWN: f"plangate cannot tell who must review, since it could not read {these}.",
         Shortfall.CHECKS: f"These required checks have not passed: {these}.",
         Shortfall.LATER_WAVE: f"{these} must wait for `depends_on` or `after`. Ask again after that.",
         Shortfall.MOCKED: f"The plan of {these} is made on mock outputs, and is never applied.",

@@ -18,6 +18,8 @@ BARS = {
     Bar.STARTED_ALREADY: "This plan has been started already, and is never applied twice.",
     Bar.RELEASE_ENDED: RELEASE_ENDED,
     Bar.EXPIRED: "This release has expired.",
+    Bar.LEFT: "This root has left the release, so it is skipped. The apply check says why.",
+    Bar.NOT_YET: "A root that it depends on, or that depends on it, is being applied. It waits.",
     Bar.LOCKED: "Another pull request has locked one of these roots.",
     Bar.OVERTAKEN: "Another apply has changed the state since this plan.",
     Bar.UNSAFE: "The default branch now protects what this plan would destroy.",
@@ -33,7 +35,8 @@ NOT_STARTED = "This plan was not started."
 def other_protocol(spoken: str) -> str:
     return (
         f"The runner speaks protocol {spoken[:10]} and the bot speaks {VERSION}. "
-        f"Pin the action in the workflow to plangate {version('plangate')}."
+        f"In {WORKFLOW_PATH}, pin plangate's action to the bot's version: "
+        f"`deploy/action@v{version('plangate')}`."
     )
 
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from plangate.review.output import Annotation
 from plangate.source.location import Location
+from plangate.source.root import Reason
 from plangate.terraform.report import AttributePath, Change, Report
 
 
@@ -71,7 +72,7 @@ class Finding(Struct, frozen=True, kw_only=True):
 class RootReview(Struct, frozen=True, kw_only=True):
     name: str
     dir: str
-    why: str = ""
+    why: Reason | None = None
     report: Report
     # One for each destructive change, worst first.
     findings: tuple[Finding, ...] = ()

@@ -1,6 +1,5 @@
 """The single sentences and list items of a plan's review."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from textwrap import indent
@@ -12,6 +11,7 @@ from plangate.review.markdown import clip, code, fence, link, names, plural, tex
 from plangate.review.report import diff
 from plangate.review.report.model import Advice, Finding, Phrase, RootReview
 from plangate.source.location import Location
+from plangate.source.root import Reason
 from plangate.terraform.report import Action, Change, Counts, Diagnostic, Outcome, Report, Violation
 
 EPHEMERAL_STATE = (
@@ -22,11 +22,6 @@ INCOMPLETE = "- **Warning:** this plan is incomplete. The tool left some changes
 PARTIAL = "- The plan stopped early, so the changes here are only a part of it.\n"
 VIOLATIONS = {"deny": "policy denial", "warn": "policy warning"}
 
-_NAME_IN_REASON = re.compile(
-    r"it (?:moved from|was named|uses the state of) (.+)"
-    r"|(?!its? )(.+) (?:changed|was added|was removed)(?:, and \d+ more)?",
-    re.DOTALL,
-)
 _MAX_NAME_BYTES = 300
 _MAX_HIGHLIGHTS = 3
 _VERBS = {Action.DELETE: "destroy", Action.UPDATE: "change", Action.CREATE: "add"}
@@ -95,12 +90,8 @@ def why(review: RootReview) -> str:
     return f"Selected because {reason(review.why)}.\n\n" if review.why else ""
 
 
-def reason(why: str) -> str:
-    """Why a root was selected, with the path or the root's name in it set as code."""
-    if not (found := _NAME_IN_REASON.fullmatch(why)):
-        return text(clip(why, 1_000))
-    start, end = found.span(found.lastindex or 0)
-    return why[:start] + name(why[start:end]) + why[end:]
+def reason(why: Reason) -> str:
+    return str(why._replace(name=name(why.name))) if why.name else text(clip(why.words, 1_000))
 
 
 def name(value: str) -> str:

@@ -13,7 +13,7 @@ from plangate.source.blame.explain import Blame
 from plangate.source.blame.explanation import Explanation, Kind, Lead
 from plangate.source.git.tree import Tree
 from plangate.source.location import Location
-from plangate.source.root import Root
+from plangate.source.root import Reason, Root
 from plangate.terraform.addresses import MASK, parse
 from plangate.terraform.diagnostics import distinct
 from plangate.terraform.report import ACTION_RANK, Action, AttributePath, Change, Report
@@ -27,7 +27,7 @@ def review_root(
     head: Tree,
     base: Tree | None,
     *,
-    why: str = "",
+    why: Reason | None = None,
     shown: Tree | None = None,
     variables: Mapping[str, Any] | None = None,
 ) -> RootReview:

@@ -20,7 +20,7 @@ from plangate.source.discovery.snapshot import Snapshot
 from plangate.source.discovery.state import are_apart
 from plangate.source.discovery.survey import Found, Survey
 from plangate.source.git.tree import Tree
-from plangate.source.root import Root, Selected
+from plangate.source.root import Reason, Root, Selected
 
 MAX_CHANGED_ROOTS = 10_000
 
@@ -78,7 +78,7 @@ def everything(tree: Tree, settings: Settings, warn: Callable[[str], None] | Non
             warn(f"{file}: Warning: {text}")
     places = survey.layout.places.values()
     return [
-        Reached(Selected(root=found.root, why=survey.layout.reason(place)), found.files)
+        Reached(Selected(root=found.root, reason=Reason(survey.layout.reason(place))), found.files)
         for place, found in zip(places, survey.describe(places), strict=True)
     ]
 
@@ -171,7 +171,7 @@ class Change:
                 place = owners[new.root.name] = self.rules.places[owner.root.name]
                 old, new = owner, self.after.describe([governed(pair.new, place)], self.rules)[0]
             if (why := self._why(old, new)) and self._counts(old, new):
-                live.append(Reached(Selected(root=new.root, why=why), new.files))
+                live.append(Reached(Selected(root=new.root, reason=why), new.files))
         if len(live) > MAX_CHANGED_ROOTS:
             found = f"This change reaches {len(live):,} roots, and the limit is {MAX_CHANGED_ROOTS:,}."
             fix = "Split it, such as by moving roots to a new copy of a module in steps."
@@ -180,7 +180,7 @@ class Change:
         # A root that only the trusted rules still find does not keep its state in use.
         states = self._states_after if any(before[name].root.state for name in orphans) else {}
         deleted = [
-            Reached(Selected(root=before[name].root, why=why, deleted=True), before[name].files)
+            Reached(Selected(root=before[name].root, reason=Reason(why), deleted=True), before[name].files)
             for name, why in orphans.items()
             if before[name].root.state not in states and self._counts(before[name])
         ]
@@ -233,22 +233,26 @@ class Change:
     def _counts(self, *sides: Found | None) -> bool:
         return not self._by_files or any(side and not self.changed.isdisjoint(side.files) for side in sides)
 
-    def _why(self, old: Found | None, new: Found) -> str | None:
+    def _why(self, old: Found | None, new: Found) -> Reason | None:
         if old is None:
-            return "it is new"
+            return Reason("it is new")
         was, now = old.root, new.root
         if was.dir != now.dir:
             stays = self.after.layout.siblings(was.dir)
-            return f"it uses the state of {was.name}" if stays else f"it moved from {was.dir}"
+            return (
+                Reason("it uses the state of {}", was.name) if stays else Reason("it moved from {}", was.dir)
+            )
         if was.inputs == now.inputs:
-            return None if was.name == now.name else f"it was named {was.name}"
+            return None if was.name == now.name else Reason("it was named {}", was.name)
         old_files, new_files = old.files, new.files
         if changed := self.changed & (old_files | new_files):
             first = min(changed, key=lambda path: (not within(path, now.dir), path))
             verb = "changed" if first in self.before.snapshot.files else "was added"
             verb = verb if first in self.after.snapshot.files else "was removed"
-            return f"{first} {verb}" + (f", and {len(changed) - 1} more" if len(changed) > 1 else "")
-        return f"its {_changed_setting(was, now)} changed"
+            return Reason(
+                "{} " + verb + (f", and {len(changed) - 1} more" if len(changed) > 1 else ""), first
+            )
+        return Reason(f"its {_changed_setting(was, now)} changed")
 
     def _why_gone(self, place: Place) -> str:
         merge, units = self.after.snapshot, self.after.layout.units

@@ -1,0 +1,34 @@
+"""What the end of a job's run means for its plans and its release."""
+
+from plangate.policy import jobs
+from plangate.policy.lookups import Lookups
+from plangate.policy.records import Job, Release
+from plangate.policy.releases import ledger
+from plangate.policy.snapshot import Snapshot
+from plangate.policy.stages import Stage
+from plangate.policy.standing import TurnDown
+
+
+def end_job(snapshot: Snapshot, job_id: str, failure: str | None, lookups: Lookups) -> None:
+    job = snapshot.jobs.get(job_id)
+    if job is None:
+        return
+    release = next((each for each in snapshot.own_releases if each.job == job.id), None)
+    jobs.close(snapshot, job, failure)
+    if job.kind == "apply" and job.run_id and job.github_environment:
+        for review in lookups.run_reviews(job.run_id, job.github_environment):
+            # A claim has put on record the approvals that counted.
+            if not (release and review.state == "approved" and review.login in release.approved_by):
+                snapshot.audit(f"review {review.state}", review.login, run=job.run_id)
+            if release and review.state == "rejected":
+                _reject(snapshot, release, job, review.login)
+
+
+def _reject(snapshot: Snapshot, release: Release, job: Job, login: str) -> None:
+    if release.stage is Stage.DISPATCHED:
+        ledger.move(snapshot, release, Stage.REJECTED, login)
+    elif not (release.stage.active or release.before_merge):
+        # The reviewer said no just as the release ended for another reason, and that still counts.
+        sent = {plan for leg in job.legs for plan in leg.plans}
+        plans = [plan for plan in snapshot.plans_of(release) if plan.id in sent]
+        ledger.turn_down(snapshot, plans, TurnDown(login, Stage.REJECTED))

@@ -1,0 +1,39 @@
+"""Changes that were reviewed, and need the Apply button all the same (R4 and R7)."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from plangate.policy.records import Release
+from plangate.policy.snapshot import Snapshot
+from plangate.source.root import Root
+
+
+def note_turned_down(snapshot: Snapshot, release: Release) -> None:
+    """A change that was rejected or discarded has lost its review, whoever has reviewed it since."""
+    for plan in snapshot.staying(release):
+        earlier = snapshot.standing(plan.root.name).turned_down
+        if again := {
+            change.digest: earlier[change.digest] for change in plan.changes if change.digest in earlier
+        }:
+            release.turned_down = release.turned_down | {plan.root.name: again}
+
+
+def note_half_moves(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]) -> None:
+    """A pull request may destroy in one root what it creates in another, which is safe only if both apply."""
+    plans = {plan.root.name: plan for plan in snapshot.staying(release) if plan.has_changes}
+    dropped: dict[int, set[str]] = defaultdict(set)
+    for review in snapshot.reviews:
+        standing, root = snapshot.standing(review.root), roots.get(review.root)
+        stopped = review.left or (not review.spent and (standing.set_aside or standing.locked_by))
+        # A root that has moved to another environment or is gone can only be told by its having left.
+        here = root.environment.name == release.environment_name if root else review.left
+        if review.changed and stopped and review.root not in plans and (here or review.root in release.bases):
+            dropped[review.pull].add(review.root)
+    known = set(release.missing)
+    for pull in release.included:
+        own = [plan for name, plan in plans.items() if pull.carries([name]) and not plan.state.claimed]
+        destroying = [plan for plan in own if any(change.destructive for change in plan.changes)]
+        if destroying and (new := dropped[pull.number] - known):
+            release.missing = sorted({*release.missing, *new})
+            for plan in destroying:
+                plan.half_a_move = True

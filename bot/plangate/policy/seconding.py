@@ -1,0 +1,49 @@
+"""Two authors together count as one person who is no author."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from plangate.config.rules import Environment
+from plangate.policy.access import Act, Denial, Lack, Person, authorise
+from plangate.policy.commands import Verb
+from plangate.policy.offer import Shown
+from plangate.policy.records import Request
+from plangate.policy.snapshot import Snapshot
+
+
+def authorise_request(
+    snapshot: Snapshot,
+    request: Request,
+    act: Act,
+    person: Person,
+    environment: Environment,
+    authors: Collection[str],
+    wanted: Sequence[Shown],
+) -> Denial | None:
+    """It also notes on the request whose earlier one it joins, or that a second author could complete it."""
+    alone = authorise(act, person, environment, authors)
+    if alone is None or alone.lack is not Lack.DISTANCE:
+        return alone
+    others = [
+        login for login in seconds(snapshot.requests, request.command.verb, wanted) if login != person.login
+    ]
+    denial = authorise(act, person, environment, authors, seconds=others)
+    if denial:
+        request.halves = [*request.halves, *wanted]
+    request.seconded_by = sorted({*request.seconded_by, *others})
+    return denial
+
+
+def seconds(requests: Iterable[Request], verb: Verb, wanted: Sequence[Shown]) -> list[str]:
+    """Who has already asked for all of this, and was either granted it or refused only as an author."""
+    needed = _covered(verb, wanted)
+    asked = (each for each in requests if each.command.verb is verb)
+    return sorted(
+        {each.login for each in asked if needed and needed <= _covered(verb, [*each.halves, *each.granted])}
+    )
+
+
+def _covered(verb: Verb, shown: Collection[Shown]) -> set[object]:
+    """An acknowledgement is for changes, whichever plan showed them. The rest are for one plan."""
+    if verb is Verb.ACKNOWLEDGE:
+        return {(each.root, each.rules_of, digest) for each in shown for digest in each.destructive}
+    return {each.plan for each in shown}

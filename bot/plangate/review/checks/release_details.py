@@ -1,0 +1,190 @@
+"""The parts of an apply check that follow its status."""
+
+from collections.abc import Mapping, Sequence
+
+from plangate.policy.plan import Departure, Plan, PlanState, protected
+from plangate.policy.releases.progress import bar
+from plangate.policy.releases.scheduling import Wait
+from plangate.policy.stages import Stage
+from plangate.review.checks.check import (
+    bullets,
+    name,
+    paragraphs,
+    people,
+)
+from plangate.review.checks.phrases import change_line
+from plangate.review.checks.release_view import ReleaseView
+from plangate.review.checks.remarks import denial_lines, waived_by
+from plangate.review.markdown import clip, code, fence, link, names, plural
+
+_DEPARTURES = {
+    Departure.REMOVED: "left, because the default branch no longer has it",
+    Departure.MOVED: "left, because a later commit moved it to another environment",
+    Departure.INPUTS: "left, because a later commit changed its inputs",
+    Departure.RULES: "left, because a later commit changed who approves it",
+    Departure.POLICIES: "left, because a later commit changed its policies",
+    Departure.LOCKED: "left, because a pull request has locked it",
+    Departure.OVERTAKEN: "left, because its state, or that of a root it depends on, may have changed",
+    Departure.DENIED: "left to wait for a waiver in a release of its own, because a policy denies its plan",
+    Departure.HALF_A_MOVE: "left, because nobody pressed **Apply** for what it destroys",
+    Departure.PLAN_FAILED: "was set aside, because its plan or its policies failed",
+    Departure.MOCKED: "was set aside, because it was planned on mock outputs",
+    Departure.UNSAFE: "was set aside, because its plan would fail the gate",
+}
+
+
+def departures(plans: Sequence[Plan], max_bytes: int = 5000) -> str:
+    lines = [f"{name(plan.root.name)} {_DEPARTURES[plan.left]}." for plan in plans if plan.left]
+    return paragraphs("**Not applied by this release:**", bullets(lines, max_bytes)) if lines else ""
+
+
+def others(view: ReleaseView) -> str:
+    lines = [
+        f"{name(root)} is set aside. The apply check of {commit} says why."
+        for root, commit in view.set_aside_earlier.items()
+    ]
+    lines += wait_lines(view.waiting)
+    return paragraphs("**Also not applied yet:**", bullets(lines, 5000)) if lines else ""
+
+
+def wait_lines(waiting: Mapping[str, Wait]) -> list[str]:
+    """Roots that wait for the same share a line."""
+    alike: dict[Wait, list[str]] = {}
+    for root, wait in waiting.items():
+        alike.setdefault(wait, []).append(root)
+    return [f"{names(roots)}: {_wait_reason(wait)}" for wait, roots in alike.items()]
+
+
+def _wait_reason(wait: Wait) -> str:
+    first = (*wait.environments, *wait.dependencies)
+    reasons = [
+        wait.lock and f"#{wait.lock} must first be merged, closed or told `plangate unlock`.",
+        wait.earlier_release and "An earlier release must end first.",
+        first and f"{names(first)} must be applied first.",
+    ]
+    return " ".join(each for each in reasons if isinstance(each, str))
+
+
+def turned_down(view: ReleaseView) -> str:
+    lines = [
+        f"{change_line(plan.root.name, change)}, {who.stage} by {people([who.login])}"
+        for plan in view.changing
+        for change in plan.changes
+        if (who := view.release.turned_down.get(plan.root.name, {}).get(change.digest))
+    ]
+    heading = f"**{plural(len(lines), 'change')} that someone turned down before.**"
+    return paragraphs(heading, bullets(lines, 8000)) if lines else ""
+
+
+def half_moves(view: ReleaseView) -> str:
+    plans = [plan for plan in view.changing if plan.half_a_move]
+    lines = [
+        change_line(plan.root.name, change) for plan in plans for change in plan.changes if change.destructive
+    ]
+    explanation = (
+        f"**The same pull request also changed {names(view.release.missing)}, which is not applied with "
+        "this.** If that was to take over what is destroyed here, it would be lost."
+    )
+    return paragraphs(explanation, bullets(lines, 8000)) if lines and view.release.stage.active else ""
+
+
+def unreviewed(view: ReleaseView) -> str:
+    lines = [
+        change_line(plan.root.name, change)
+        for plan in view.changing
+        if (digests := set(view.release.unreviewed.get(plan.root.name, ())))
+        for change in plan.changes
+        if change.digest in digests
+    ]
+    if not lines:
+        return ""
+    explanation = (
+        f"**{plural(len(lines), 'change')} that no pull request showed.** The cause is drift, a direct push, "
+        "a merge past the gate, or pull requests that interact."
+    )
+    if any(plan.root.terragrunt for plan in view.changing):
+        explanation += " What a pull request planned on mock outputs does not count as shown."
+    return paragraphs(explanation, bullets(lines, 10_000))
+
+
+def unsafe(view: ReleaseView) -> str:
+    plans = [plan for plan in view.shown_plans if bar(plan) is Stage.UNSAFE and not plan.state.claimed]
+    return bullets([line for plan in plans for line in _why_unsafe(plan)], 5000)
+
+
+def outcomes(view: ReleaseView) -> str:
+    if view.release.stage is Stage.NEEDS_WAIVER:
+        return bullets(denial_lines([plan for plan in view.plans if plan.needs_waiver]), 10_000)
+    if view.release.stage is not Stage.FAILED or not any(plan.state.claimed for plan in view.plans):
+        return ""
+    failures = [_failure(plan) for plan in view.changing if plan.state.unfinished]
+    applied = names(plan.root.name for plan in view.changing if plan.state is PlanState.APPLIED)
+    untouched = names(plan.root.name for plan in view.changing if not plan.state.claimed)
+    return paragraphs(
+        applied and f"Applied: {applied}.", untouched and f"Not started: {untouched}.", *failures[:3]
+    )
+
+
+def _why_unsafe(plan: Plan) -> list[str]:
+    root = plan.root.name
+    if guarded := list(protected(plan.root, plan.changes)):
+        return [f"Protected: {change_line(root, change)}" for change in guarded]
+    if plan.partial:
+        return [
+            f"The plan of {name(root)} is incomplete, as with a `-target` in `TF_CLI_ARGS` or "
+            "`extra_arguments`. Take that out."
+        ]
+    return [f"The state of {name(root)} would not outlive the job. Add a remote `backend`."]
+
+
+def _failure(plan: Plan) -> str:
+    root, result = name(plan.root.name), plan.result
+    tool = "tofu" if plan.root.tool == "opentofu" else "terraform"
+    if result is None and plan.state is PlanState.CLAIMED:
+        return f"**{root} was not touched.** Its job ended before the apply began."
+    if result is None:
+        return (
+            f"**{root} did not report back.** Its job ended during the apply, "
+            "so resources may exist that the "
+            f"state lacks, and the state may still be locked. If the next apply names a lock, run "
+            f"`{tool} force-unlock` with that id in {name(plan.root.dir)}."
+        )
+    errors = "\n\n".join(
+        f"{d.summary}\n{d.detail}".strip() for d in result.diagnostics if d.severity == "error"
+    )
+    unlock = (
+        "A state lock is in the way. Make sure that nothing is running, "
+        f"then in {name(plan.root.dir)} run:\n\n"
+        + fence(f"{tool} force-unlock {clip(result.lock, 200)}", "sh")
+        if result.lock
+        else ""
+    )
+    finished = bullets([code(clip(address, 200)) for address in result.completed], 2000)
+    return paragraphs(
+        f"**{root} failed.**",
+        errors and fence(clip(errors, 2000)),
+        paragraphs("These were finished:", finished) if finished else "No resource was finished.",
+        unlock,
+    )
+
+
+def facts(view: ReleaseView, max_bytes: int = 5000) -> str:
+    roots = {plan.root.name for plan in view.plans}
+    included = [pull for pull in view.release.included if pull.carries(roots) or not roots]
+    acknowledged = [login for pull in included for login in pull.acknowledged_by]
+    approved = [*view.release.approved_by, *([view.release.pressed_by] if view.release.pressed_by else [])]
+    unattended = "nobody, as `approval: none` allows" if view.release.stage is Stage.APPLIED else ""
+    facts = {
+        "Commit": view.release.commit,
+        "Pull requests": ", ".join(f"#{pull.number}" for pull in included[:50]),
+        "Acknowledged by": people(acknowledged),
+        "Waived by": waived_by(view.changing).removesuffix("."),
+        "Approved by": people(approved) or unattended,
+        "Run": link(view.run_url.rpartition("/")[2], view.run_url) if view.run_url else "",
+    }
+    fingerprints = [
+        f"Fingerprint of {name(plan.root.name)}: `{plan.report.fingerprint[:16]}`"
+        for plan in view.changing
+        if plan.report
+    ]
+    return bullets([*(f"{key}: {value}" for key, value in facts.items() if value), *fingerprints], max_bytes)

@@ -1,0 +1,33 @@
+"""What there is to say about one release."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from plangate.policy.plan import Plan
+from plangate.policy.records import Release
+from plangate.policy.releases.scheduling import Wait
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseView:
+    release: Release
+    # The plans that are still in the release, and those that have left it.
+    plans: Sequence[Plan]
+    left: Sequence[Plan] = ()
+    # The roots that it still has set aside.
+    set_aside: Sequence[str] = ()
+    # The environment's other roots that are not applied, with the commit of the release that says why.
+    set_aside_earlier: Mapping[str, str] = field(default_factory=dict)
+    waiting: Mapping[str, Wait] = field(default_factory=dict)
+    run_url: str | None = None
+    run_failure: str | None = None
+    notices: Sequence[str] = ()
+
+    @property
+    def changing(self) -> list[Plan]:
+        return [plan for plan in self.plans if plan.has_changes]
+
+    @property
+    def shown_plans(self) -> list[Plan]:
+        """A plan that was set aside is shown too, because it has the errors."""
+        return [*self.plans, *(plan for plan in self.left if plan.left and plan.left.sets_aside)]
