@@ -1,0 +1,51 @@
+"""GitHub's answers to a decision, given in advance."""
+
+from dataclasses import dataclass, field
+
+from plangate.policy.access import Person, Protection
+from plangate.policy.branch_rules import Readiness
+
+
+@dataclass
+class Answers:
+    """It serves as `Lookups`. By default everyone can write and no environment has rules."""
+
+    # By login.
+    permissions: dict = field(default_factory=dict)
+    teams: dict = field(default_factory=dict)
+    # By GitHub environment. None is one that does not exist.
+    protections: dict = field(default_factory=dict)
+    # By run.
+    reviews: dict = field(default_factory=dict)
+    ready: Readiness = field(default_factory=lambda: Readiness(draft=False, lacks_reviews=False, unpassed=()))
+    moves: list = field(default_factory=list)
+    # The commits that pushes led to which only merged the base.
+    base_merges: set = field(default_factory=set)
+    # The default branch's commits, oldest first. Without them, every commit contains every other.
+    history: list | None = None
+
+    def person(self, login, names=()):
+        teams = {name.lower() for name in names} & set(self.teams.get(login, ()))
+        return Person(login, self.permissions.get(login, "write"), frozenset(teams))
+
+    def protection(self, github_environment):
+        return self.protections.get(github_environment, Protection())
+
+    def run_reviews(self, run_id, github_environment):
+        return self.reviews.get(run_id, [])
+
+    def readiness(self):
+        return self.ready
+
+    def pushes(self):
+        return self.moves
+
+    def only_merges_base(self, tip, head, before, after):
+        return after in self.base_merges
+
+    def contained(self, commit, among):
+        return (
+            set(among)
+            if self.history is None
+            else set(among) & set(self.history[: self.history.index(commit) + 1])
+        )
