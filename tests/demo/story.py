@@ -93,6 +93,9 @@ class Story:
             return Hint(3, f"The plan is saved, encrypted, in {self.store}. {advice}")
         if apply and apply.conclusion == "success":
             return Hint(5, "Done. The approved plan was applied, and the comment has the receipt.")
+        if apply and "Apply" in apply.buttons:
+            advice = f"{_switch(person, 'writer')}Press **Apply**."
+            return Hint(3, f"This change was turned down before, so its review no longer counts. {advice}")
         run = self.repo.runs[-1]
         if apply and apply.conclusion in ("failure", "cancelled") and run.status == "completed":
             return Hint(3, "The release has ended, and its check says why. Press **Re-plan** for a new one.")

@@ -93,7 +93,7 @@ def test_p7_messages_reasons_and_dependencies_stay_text(tmp_path):
     ]
     for page in map(Rendered, pages):
         assert "<img src=x>" in page.text
-        assert not page.links and not {"img", "h1"} & set(page.tags)
+        assert set(page.links) <= {"https://github.example/runs/1"} and not {"img", "h1"} & set(page.tags)
     log = render_report(denied.report)
     assert "made on mock outputs" in log and "\n::" not in log
 

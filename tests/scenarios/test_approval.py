@@ -32,7 +32,12 @@ async def test_a_rejected_approval_applies_nothing_and_waits_for_replan(infra):
     assert "rejected by `@reviewer`" in pull.comments[0].body
 
     await infra.press(infra.apply_check(), "Re-plan")
-    assert len(infra.bundles) == 2
+    assert (len(infra.bundles), ending(infra)[1]) == (2, "Changes that were turned down wait for Apply")
+    assert (
+        "Replace `terraform_data.db` in `infra/dev/app`, rejected by `@reviewer`"
+        in infra.apply_check().summary
+    )
+    await infra.press(infra.apply_check(), "Apply")
     await infra.approve()
     assert (ending(infra), infra.deployed()) == (("success", "Applied"), {"db": 2})
     assert infra.bundles == []

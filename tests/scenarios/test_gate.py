@@ -203,7 +203,7 @@ async def test_the_last_valid_settings_hold_so_that_the_repair_can_merge(world):
     pull = await infra.open(resource("db", 2))
     assert gate(pull).title == "Protected: 1 to replace"
     assert "settings need repair" in gate(pull).summary
-    assert gate(await infra.open(infra.settings())).conclusion == "success"
+    assert gate(await infra.open(infra.settings("protect: [terraform_data.db]\n"))).conclusion == "success"
 
 
 async def test_p3_a_pull_request_cannot_weaken_its_own_rules(world):
@@ -213,6 +213,8 @@ async def test_p3_a_pull_request_cannot_weaken_its_own_rules(world):
         f"allow_destroy: ['*']\nruns_on: [mine]\ngithub_environment: none\nbefore_init: ['touch \"{ran}\"']\n"
     )
     pull = await infra.open(resource("db", 2) | infra.settings(lax) | {WORKFLOW: "name: mine\n"})
+    assert (gate(pull).conclusion, gate(pull).buttons) == ("failure", ["Acknowledge", "Re-plan"])
+    await infra.press(gate(pull), "Acknowledge")
     assert (gate(pull).conclusion, gate(pull).buttons) == ("failure", ["Re-plan"])
     [job] = world.github.runners.jobs
     assert (job.run.branch, job.runs_on, job.environment.name) == ("main", ["ubuntu-latest"], "dev-ci")

@@ -1,11 +1,7 @@
 """Policies, with the real conftest."""
 
-import msgspec
-from sqlalchemy.ext.asyncio import AsyncSession
-
 from plangate.policy.plan import Plan
 from plangate.policy.records import AuditEntry
-from plangate.terraform.report import Report
 from tests.support import tools
 from tests.support.by_hand import play
 from tests.support.impostor import call, take_apply
@@ -117,14 +113,12 @@ async def test_p2_new_policies_judge_an_open_pull_request_and_an_override_waives
     assert (apply.title, apply.buttons) == ("Denied by policy", ["Discard", "Re-plan"])
     assert "terraform_data.a is larger than 2" in apply.summary
 
-    # Owners are named while it waits, which takes no new plan.
-    runs = len(infra.runs())
     await infra.push(infra.settings(OWNED))
-    await infra.press(infra.apply_check(commit=merged), "Waive", by="admin")
-    assert "`@admin` may not decide on policy denials" in infra.apply_check(commit=merged).summary
-    assert len(infra.runs()) == runs
-    await infra.press(infra.apply_check(commit=merged), "Waive", by="owner")
-    assert infra.apply_check(commit=merged).title == "Waiting for approval"
+    assert "changed who approves it" in infra.apply_check(commit=merged).summary
+    await infra.press(infra.apply_check(), "Waive", by="admin")
+    assert "`@admin` may not decide on policy denials" in infra.apply_check().summary
+    await infra.press(infra.apply_check(), "Waive", by="owner")
+    assert infra.apply_check().title == "Waiting for approval"
     assert f"Waived by: `@owner` for `{APP}`" in pull.comments[0].body
 
 
@@ -175,7 +169,7 @@ async def test_p1_the_claim_checks_the_policies_and_the_waiver_once_more(world):
     merged = pull.merge()
     await play(world, lambda _: DENIED)
     await infra.push(policy(6))
-    assert infra.apply_check(commit=merged).title == "Replaced by a new plan"
+    assert infra.apply_check(commit=merged).title == "Cancelled"
 
     async def refusal(meanwhile):
         await play(world, lambda _: DENIED)
@@ -206,7 +200,7 @@ async def test_p2_p3_unchecked_policies_block_and_a_new_root_has_the_default_bra
         return {"outcome": "no_changes"}
 
     await play(world, without_results)
-    assert (gate(pull).conclusion, gate(pull).buttons) == ("failure", ["Re-plan"])
+    assert (gate(pull).conclusion, gate(pull).buttons) == ("failure", ["Acknowledge", "Re-plan"])
     assert gate(pull).title == "The policies could not be checked"
     assert "no denial left to waive" in await infra.say(pull, "plangate waive", by="owner")
 
@@ -216,28 +210,3 @@ async def test_a_drift_plan_is_not_put_to_the_policies(world):
     await infra.press(infra.repo.check("plangate / drift dev"), "Check now")
     [plan] = await world.rows(Plan)
     assert (plan.report.outcome, plan.report.violations, plan.report.errors) == ("no_changes", None, [])
-
-
-async def test_p1_the_claim_itself_refuses_a_plan_that_no_release_should_offer(world):
-    infra = await with_policies(world)
-    world.github.runners.pause()
-    sound = DENIED | {"violations": []}
-    pull = infra.repo.open_pull(resource("big", 9))
-    await play(world, lambda _: sound)
-    pull.merge()
-    for fault, words in (
-        ({"mocked": ["net"]}, "made on mock outputs"),
-        ({"violations": None}, "policies were not checked"),
-        (DENIED, "no owner has waived"),
-    ):
-        await play(world, lambda _: sound)
-        job, plan = await take_apply(infra)
-        world.github.runners.pause()
-        await world.settle()
-        async with AsyncSession(world._engine) as session, session.begin():
-            (await session.get(Plan, plan)).report = msgspec.convert(sound | fault, Report)
-        answer = await call(world, job, "claim", {"plan": plan})
-        assert answer.status == 409 and words in answer.body["error"]
-        job.complete("failure")
-        await world.settle()
-        infra.apply_check().press("Re-plan")

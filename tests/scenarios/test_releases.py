@@ -40,20 +40,17 @@ async def test_three_quick_merges_lose_nothing_and_each_is_matched_with_its_revi
         pull.merge(method)
         await infra.world.settle()
     first, second, third = (infra.apply_check(commit=pull.merge_commit) for pull in pulls)
-    assert (first.title, second.conclusion, third.status) == (
+    assert [each.title for each in (first, second, third)] == [
+        "Cancelled",
+        "Cancelled",
         "Waiting for approval",
-        "cancelled",
-        "in_progress",
-    )
-    assert pulls[0].merge_commit in third.summary
-
-    await infra.approve()
-    assert infra.deployed() == {"db": 1, "a": 1}
-    assert infra.apply_check().title == "Waiting for approval"
-    assert "Pull requests: #2, #3" in infra.apply_check().summary
+    ]
+    assert "a later commit changed its inputs" in first.summary
+    assert "Pull requests: #1, #2, #3" in third.summary
     await infra.approve()
     assert infra.deployed() == {"db": 1, "a": 1, "b": 1, "c": 1}
-    assert [pull.comments[0].body.count("Apply to `dev`: applied") for pull in pulls] == [1, 1, 1]
+    assert [pull.comments[0].body.count("### Apply to `dev`") for pull in pulls] == [1, 1, 1]
+    assert all("Apply to `dev`: applied" in pull.comments[0].body for pull in pulls)
 
 
 async def test_drift_is_shown_as_a_difference_and_needs_the_button_before_the_reviewers(infra):
@@ -101,8 +98,11 @@ async def test_p1_a_release_that_is_discarded_or_expires_loses_its_run_and_its_k
     assert [run.conclusion for run in infra.runs("Apply")] == ["cancelled"]
     assert not any(row.bundle_key for row in await infra.world.rows(Plan))
 
-    await infra.push({"README.md": "A new commit.\n"})
-    assert infra.apply_check().title == "Waiting for approval"
+    await infra.push({"README.md": "An unrelated commit retries nothing.\n"})
+    assert infra.apply_check() is None
+    await infra.push({f"{APP}/note.tf": "# A change to the root does.\n"})
+    assert ("Apply" in infra.apply_check().buttons) == (ending == "Discarded")
+    assert infra.apply_check().conclusion == "action_required"
 
 
 async def test_p2_a_claim_withdraws_the_pass_of_an_overlapping_pull_request(infra):
@@ -167,6 +167,7 @@ async def test_an_environment_waits_until_the_one_before_it_has_nothing_due(worl
     assert "`dev` must be applied first" in infra.apply_check("prod").summary
 
     await infra.press(infra.apply_check(), "Re-plan")
+    await infra.press(infra.apply_check(), "Apply")
     await infra.approve()
     assert (infra.apply_check("prod").title, infra.deployed(PROD)) == ("Waiting for approval", {"db": 1})
     await infra.approve()
@@ -273,5 +274,5 @@ async def test_protect_that_is_added_later_stops_a_waiting_release_at_its_claim(
     await infra.approve()
     check = infra.apply_check(commit=infra.repo.pulls[1].merge_commit)
     assert (check.conclusion, infra.deployed()) == ("failure", {"db": 1})
-    assert "now protects what this plan would destroy" in check.summary
+    assert "Protected: Replace `terraform_data.db`" in check.summary
     assert ("review approved", "reviewer") in await infra.world.audit()

@@ -71,6 +71,8 @@ def claim(
         return Bar.RELEASE_ENDED
     if snapshot.only is None and release.stage.active:
         _catch_up(snapshot, release, plan, tip, candidate, lookups)
+    if release.refused and release.stage is Stage.REFUSED:
+        return release.refused
     if barred := _bar(snapshot, release, plan, job):
         return barred
     if not (plan.bundle and plan.bundle_key and plan.report):

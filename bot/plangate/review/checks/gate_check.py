@@ -106,7 +106,8 @@ def sections(verdict: Verdict) -> list[Section]:
         title = f"Overridden by {verdict.override.login}"
         found = [Section(title, advice, [text(each.title) for each in found])]
     if not found:
-        found = [*_edits_accepted(verdict), _passed(verdict.roots)]
+        edits = _edits_accepted(verdict)
+        found = [_passed(verdict.roots), *edits] if verdict.roots or not edits else edits
     return _with_remarks(found, verdict)
 
 
