@@ -4,11 +4,8 @@ import asyncio
 import hmac
 import json
 import statistics
-import sys
 import time
 import uuid
-
-from aiohttp import web
 
 from plangate.store.tables import Delivery
 from tests.support import estate
@@ -53,7 +50,7 @@ def _request(payload, secret):
     return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode() + b"\r\n" + body
 
 
-async def _compare(world, database):
+async def _measure(world, database):
     github = world.github
     github.traffic.requests_per_hour = 10**9
     repo = estate.install(world, 3)
@@ -62,49 +59,18 @@ async def _compare(world, database):
     await world.settle()
     secret = github.app.webhook_secret
     requests = [_request(each.payload, secret) for each in github.webhooks.named("pull_request.opened")]
-    bare = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", __name__, secret, stdout=asyncio.subprocess.PIPE
-    )
-    try:
-        port, rates, accepted, waits = int(await bare.stdout.readline()), [], [], []
-        for _ in range(ROUNDS):
-            rates.append(
-                (await _load(port, requests, [], []), await _load(world.port, requests, accepted, waits))
-            )
-            await world.settle()
-    finally:
-        bare.terminate()
-        await bare.wait()
+    rates, accepted, waits = [], [], []
+    for _ in range(ROUNDS):
+        rates.append(await _load(world.port, requests, accepted, waits))
+        await world.settle()
     assert not set(accepted) - {row.id for row in await world.rows(Delivery)}
-    baseline, rate = map(statistics.median, zip(*rates, strict=True))
+    p99 = statistics.quantiles(waits, n=100)[-1] * 1000
     print(
-        f"  {database}: {rate:,.0f} a second, {rate / baseline:.2f} of the bare handler's {baseline:,.0f} "
-        f"(target: 0.33); p99 {statistics.quantiles(waits, n=100)[-1] * 1000:.0f} ms (target: 250); "
-        f"{len(requests[0]) // 1000} kB each"
+        f"  {database}: {statistics.median(rates):,.0f} a second; p99 {p99:.0f} ms; {len(requests[0]) // 1000} kB each"
     )
 
 
 def main():
     print(f"Accepting webhooks from {SENDERS} senders, while the passes that they ask for run")
     for database in estate.DATABASES:
-        estate.run(_compare, database, database=database)
-
-
-async def _serve_bare(secret):
-    async def receive(request):
-        expected = "sha256=" + hmac.digest(secret, await request.read(), "sha256").hex()
-        return web.Response(
-            status=202 if hmac.compare_digest(expected, request.headers["X-Hub-Signature-256"]) else 401
-        )
-
-    app = web.Application()
-    app.router.add_post("/webhook", receive)
-    runner = web.AppRunner(app, access_log=None)
-    await runner.setup()
-    await web.TCPSite(runner, "127.0.0.1", 0).start()
-    print(runner.addresses[0][1], flush=True)
-    await asyncio.Event().wait()
-
-
-if __name__ == "__main__":
-    asyncio.run(_serve_bare(sys.argv[1].encode()))
+        estate.run(_measure, database, database=database)

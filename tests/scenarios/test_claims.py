@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 import jwt
 
+from plangate.init.origin import own_source
 from tests.fake_github.accounts import rsa_key
 from tests.support.impostor import call, take_apply
 from tests.support.infra import create_infra, resource
@@ -123,4 +124,5 @@ async def test_p6_another_protocol_fails_the_check_and_names_the_version_to_pin(
     assert (await call(world, world.github.runners.take(), "assignment", version=99)).status == 400
     await world.settle()
     assert pull.check("plangate").conclusion == "failure"
-    assert f"deploy/action@v{version('plangate')}" in pull.check("plangate").summary
+    ref = (own_source() or f"@v{version('plangate')}").partition("@")[2]
+    assert f"deploy/action@{ref}" in pull.check("plangate").summary

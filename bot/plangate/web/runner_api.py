@@ -1,5 +1,6 @@
 """The runner's API. `plangate.protocol.messages` describes the calls."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ import msgspec
 from aiohttp import web
 
 from plangate.github.client import GitHubError
+from plangate.init.origin import own_source
 from plangate.passes.bot import Bot
 from plangate.passes.repository import Gone
 from plangate.passes.runners import applying, manual_release, reporting
@@ -66,7 +68,7 @@ async def _serve(bot: Bot, request: web.Request) -> messages.Message | None:
     caller, call = await identify(bot, _token(request), place["job"], int(place["leg"])), place["call"]
     spoken = request.headers.get(messages.VERSION_HEADER, "none")
     if spoken != str(messages.VERSION):
-        reason = wording.other_protocol(spoken)
+        reason = wording.other_protocol(spoken, await asyncio.to_thread(own_source))
         await reporting.abort(caller, messages.Aborted(reason=reason))
         raise Refuse(400, reason)
     if call not in _CALLS:

@@ -32,11 +32,13 @@ NOT_CLAIMED = "This plan is not claimed, or has been started already."
 NOT_STARTED = "This plan was not started."
 
 
-def other_protocol(spoken: str) -> str:
+def other_protocol(spoken: str, source: str | None) -> str:
+    """`source` is OWNER/REPO@COMMIT, where the bot knows what it was installed from."""
+    ref = source.partition("@")[2] if source else f"v{version('plangate')}"
     return (
         f"The runner speaks protocol {spoken[:10]} and the bot speaks {VERSION}. "
-        f"In {WORKFLOW_PATH}, pin plangate's action to the bot's version: "
-        f"`deploy/action@v{version('plangate')}`."
+        f"In {WORKFLOW_PATH}, pin plangate's action to the bot's version, {version('plangate')}: "
+        f"`deploy/action@{ref}`."
     )
 
 
