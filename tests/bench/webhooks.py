@@ -1,4 +1,4 @@
-"""How fast webhooks are accepted, beside a handler that only checks their signature."""
+"""How fast webhooks are accepted."""
 
 import asyncio
 import hmac
@@ -64,10 +64,8 @@ async def _measure(world, database):
         rates.append(await _load(world.port, requests, accepted, waits))
         await world.settle()
     assert not set(accepted) - {row.id for row in await world.rows(Delivery)}
-    p99 = statistics.quantiles(waits, n=100)[-1] * 1000
-    print(
-        f"  {database}: {statistics.median(rates):,.0f} a second; p99 {p99:.0f} ms; {len(requests[0]) // 1000} kB each"
-    )
+    p99, size = statistics.quantiles(waits, n=100)[-1] * 1000, len(requests[0]) // 1000
+    print(f"  {database}: {statistics.median(rates):,.0f} of {size} kB a second; p99 {p99:.0f} ms")
 
 
 def main():
