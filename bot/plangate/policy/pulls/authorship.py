@@ -29,8 +29,10 @@ def note_pushers(snapshot: Snapshot, pull: Pull, candidate: Candidate | None, lo
         ]
         if any(each.after == pull.head for each in listed):
             pull.pushes_listed = pull.head
+    # Looking into a push takes git, so it is left out for those who are known to be authors.
+    certain = {pull.author, *(push.login for push in snapshot.pushes if push.only_base is False)}
     for push in snapshot.pushes:
-        if candidate and push.only_base is None and push.login not in pull.authors:
+        if candidate and push.only_base is None and push.login not in certain:
             push.only_base = lookups.only_merges_base(candidate.tip, candidate.head, push.before, push.after)
     pull.pushers = sorted({push.login for push in snapshot.pushes if not push.only_base} - {pull.author})
 
@@ -41,13 +43,17 @@ def may_plan_unasked(
     if candidate.author is None:
         return True
     trusted = set(map(_bot_name, (*environment.trusted_bots, *environment.planners)))
-    bots = {push.login for push in snapshot.pushes if push.after == candidate.head and push.bot}
+    bots = {push.login for push in snapshot.pushes if push.bot}
     bots |= {candidate.author} if candidate.author_is_bot else set()
-    if candidate.from_fork or set(map(_bot_name, bots)) & _DISTRUSTED_BOTS - trusted:
+    # GitHub goes by who opened the pull request and who pushed last, and so does this.
+    latest = {candidate.author, *(push.login for push in snapshot.pushes if push.after == candidate.head)}
+    if candidate.from_fork or any(_bot_name(login) in _DISTRUSTED_BOTS - trusted for login in bots & latest):
         return False
-    if not environment.planners or (candidate.author_is_bot and _bot_name(candidate.author) in trusted):
-        return True
-    return lookups.person(candidate.author, environment.planners).among(environment.planners)
+    return not environment.planners or all(
+        (login in bots and _bot_name(login) in trusted)
+        or lookups.person(login, environment.planners).among(environment.planners)
+        for login in snapshot.pulls[candidate.pulls[0]].authors
+    )
 
 
 def _bot_name(login: str) -> str:
