@@ -1,5 +1,6 @@
 """Two authors together count as one person who is no author."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from plangate.config.rules import Environment
@@ -23,9 +24,9 @@ def authorise_request(
     alone = authorise(act, person, environment, authors)
     if alone is None or alone.lack is not Lack.DISTANCE:
         return alone
-    others = [
-        login for login in seconds(snapshot.requests, request.command.verb, wanted) if login != person.login
-    ]
+    # Once another root has dropped out of a release, an earlier press of Apply no longer counts (R7).
+    alike = [each for each in snapshot.requests if each.offer.missing == request.offer.missing]
+    others = set(seconds(alike, request.command.verb, wanted)) - {person.login}
     denial = authorise(act, person, environment, authors, seconds=others)
     if denial:
         request.halves = [*request.halves, *wanted]
@@ -35,11 +36,16 @@ def authorise_request(
 
 def seconds(requests: Iterable[Request], verb: Verb, wanted: Sequence[Shown]) -> list[str]:
     """Who has already asked for all of this, and was either granted it or refused only as an author."""
+    asked: dict[str, set[object]] = defaultdict(set)
+    for each in requests:
+        if each.command.verb is verb:
+            asked[each.login] |= _covered(verb, [*each.halves, *each.granted])
+        elif (verb, each.command.verb) == (Verb.WAIVE, Verb.UNWAIVE):
+            # Otherwise an author could bring a waiver back alone, in the name of whoever withdrew it.
+            for covered in asked.values():
+                covered -= _covered(verb, each.granted)
     needed = _covered(verb, wanted)
-    asked = (each for each in requests if each.command.verb is verb)
-    return sorted(
-        {each.login for each in asked if needed and needed <= _covered(verb, [*each.halves, *each.granted])}
-    )
+    return sorted(login for login, covered in asked.items() if needed and needed <= covered)
 
 
 def _covered(verb: Verb, shown: Collection[Shown]) -> set[object]:
