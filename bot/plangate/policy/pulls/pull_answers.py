@@ -1,6 +1,5 @@
 """Answering the clicks and commands on a pull request."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -95,21 +94,22 @@ def _answer(snapshot: Snapshot, candidate: Candidate, request: Request, lookups:
     verb = request.command.verb
     if verb not in _VERBS:
         raise _InVain(Futility.NOT_WAITING)
-    act, carry_out = _VERBS[verb]
-    act = Act.DISCARD if verb is Verb.CANCEL and snapshot.open_releases else act
-    targets = _targets(snapshot, candidate, request)
-    by_environment: dict[Environment, list[Shown]] = defaultdict(list, {} if targets else {ANYWHERE: []})
+    usual_act, carry_out = _VERBS[verb]
     edited = _edited_environments(candidate)
-    for shown in targets:
+    # To cancel an apply is to discard it, which is for approvers and not for planners.
+    discarded = {plan.root.name for plan in snapshot.live_plans if plan.release and verb is Verb.CANCEL}
+    rights: dict[tuple[Act, Environment], list[Shown]] = {}
+    for shown in _targets(snapshot, candidate, request):
         root = candidate.everything.get(shown.root)
-        by_environment[root.environment if root else edited.get(shown.rules_of, ANYWHERE)].append(shown)
-    person = lookups.person(
-        request.login, {name for each in by_environment for name in listed_for(act, each)}
-    )
+        environment = root.environment if root else edited.get(shown.rules_of, ANYWHERE)
+        act = Act.DISCARD if shown.root in discarded else usual_act
+        rights.setdefault((act, environment), []).append(shown)
+    rights = rights or {(usual_act, ANYWHERE): []}
+    person = lookups.person(request.login, {name for right in rights for name in listed_for(*right)})
     # Taking a waiver back approves nothing, so an author may do it.
     authors = [] if verb is Verb.UNWAIVE else snapshot.pulls[candidate.pulls[0]].authors
     allowed, refusals = [], []
-    for environment, shown_there in by_environment.items():
+    for (act, environment), shown_there in rights.items():
         if denial := authorise_request(snapshot, request, act, person, environment, authors, shown_there):
             refusals.append(denial)
         else:
@@ -134,8 +134,12 @@ def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list
     edits = [each for each in offer.roots if each.rules_of in edited and command.selects_rules(each.rules_of)]
     if request.comment and not edits and not any(map(command.selects, roots.values())):
         raise _InVain(Futility.NO_SUCH_ROOT, list(roots))
-    takes_back = command.verb in (Verb.CANCEL, Verb.UNWAIVE)
-    offered = [Shown(root=name) for name in roots] if takes_back else offer.roots
+    # These two act on the plans as they are now, whatever a check showed.
+    undoable = {
+        Verb.CANCEL: _shown([plan for plan in snapshot.live_plans if plan.release or plan.report is None]),
+        Verb.UNWAIVE: _shown([plan for plan in snapshot.live_plans if plan.waiver]),
+    }
+    offered = undoable.get(command.verb, offer.roots)
     targets = [shown for shown in offered if shown.root in roots and command.selects(roots[shown.root])]
     if command.arguments and any(roots[each.root].environment.apply == "after_merge" for each in targets):
         raise _InVain(Futility.ARGUMENTS_AFTER_MERGE)
@@ -148,6 +152,8 @@ def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list
             return _some([shown for shown in targets if shown.has_denials], Futility.NO_DENIAL)
         case Verb.UNWAIVE:
             return _some(targets, Futility.NO_WAIVER)
+        case Verb.CANCEL:
+            return _some(targets, Futility.NOTHING_TO_CANCEL)
         case Verb.APPLY:
             return _some(targets, Futility.OLD_COMMIT)
     return targets
@@ -205,12 +211,10 @@ def _waive(granted: _Granted) -> _Outcome:
 
 def _unwaive(granted: _Granted) -> _Outcome:
     """An apply that rests on the waiver ends with it."""
-    if not (plans := [plan for plan in granted.plans if plan.waiver]):
-        raise _InVain(Futility.NO_WAIVER)
-    granted.discard(granted.releases_of(plans))
-    for plan in plans:
+    granted.discard(granted.releases_of(granted.plans))
+    for plan in granted.plans:
         plan.waiver = None
-    return _shown(plans), []
+    return granted.roots, []
 
 
 def _cancel(granted: _Granted) -> _Outcome:
@@ -218,7 +222,7 @@ def _cancel(granted: _Granted) -> _Outcome:
     releases = granted.releases_of(granted.plans)
     waiting = [release for release in releases if release.stage is not Stage.APPLYING]
     if not running and not waiting:
-        raise _InVain(Futility.RELEASE_BEGUN if releases else Futility.NOTHING_TO_CANCEL)
+        raise _InVain(Futility.RELEASE_BEGUN)
     for plan in running:
         plan.fail(f"{granted.request.login} cancelled this plan.")
     granted.discard(waiting)
