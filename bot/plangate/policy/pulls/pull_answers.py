@@ -182,7 +182,9 @@ def _replan(granted: _Granted) -> _Outcome:
         raise _InVain(Futility.RELEASE_BEGUN)
     for plan in plans:
         plan.retire()
-    return granted.roots, []
+    # Each root that is granted is owed a new plan, so one that keeps its plan must not be.
+    kept = planning.current_plans(granted.snapshot, granted.candidate)
+    return [each for each in granted.roots if each.root not in kept], []
 
 
 def _apply(granted: _Granted) -> _Outcome:
