@@ -8,7 +8,7 @@ from plangate.policy.commands import Command, Verb
 from plangate.policy.gate import Override
 from plangate.policy.objections import Futile, Futility
 from plangate.policy.offer import Offer, Shown
-from plangate.policy.pulls.judging import judge_blind
+from plangate.policy.pulls.judging import judge_unreadable
 from plangate.policy.records import JobState
 from plangate.policy.rule_edits import Edited, RuleEdit
 from plangate.policy.seconding import authorise_request
@@ -319,7 +319,7 @@ def test_p8_an_override_opens_the_gate_for_one_commit_and_acknowledges_nothing()
 def test_p8_only_an_override_is_answered_while_the_repository_cannot_be_read():
     pull = PullRequest(APP).judge()
     for text in ("plangate plan", "other override now", "plangate override It is down"):
-        assert judge_blind(pull.begin(), "h1", pull.github) is None
+        assert judge_unreadable(pull.begin(), "h1", pull.github) is None
         pull.request(read_command(text), "admin", pull.offer, comment=1)
-    assert judge_blind(pull.begin(), "h1", pull.github) == Override("admin", "It is down")
+    assert judge_unreadable(pull.begin(), "h1", pull.github) == Override("admin", "It is down")
     assert [each.accepted for each in pull.snapshot.requests] == [False, False, True]

@@ -17,7 +17,7 @@ class Act(StrEnum):
     DISCARD = "discard"
     UNLOCK = "unlock"
     OVERRIDE = "override"
-    # An approval in GitHub's own dialog.
+    # This is an approval in GitHub's own dialog.
     REVIEW = "review"
 
 
@@ -57,7 +57,7 @@ class Protection:
 
 
 UNPROTECTED = Protection()
-# For an act that concerns no one environment.
+# This stands in for the environment of an act that concerns none in particular.
 ANYWHERE = Environment(name="", github_environment=None)
 
 
@@ -66,12 +66,15 @@ class Denial(Struct, frozen=True, kw_only=True):
     login: str
     environment: str
     lack: Lack
-    # Who could, where a list decides.
+    # These people and teams would be allowed, where a list decides.
     allowed: tuple[str, ...] = ()
 
 
 def listed_for(act: Act, environment: Environment, protection: Protection = UNPROTECTED) -> tuple[str, ...]:
-    """The people and teams to whom an act is narrowed. Empty leaves it to all writers, or else to nobody."""
+    """Gives the people and teams to whom an act is narrowed.
+
+    With an empty list nobody may waive or review, and every writer may do the rest.
+    """
     if act is Act.REVIEW:
         return protection.reviewers
     if act is Act.WAIVE:
@@ -87,10 +90,13 @@ def authorise(
     protection: Protection = UNPROTECTED,
     seconds: Collection[str] = (),
 ) -> Denial | None:
-    """`seconds` have asked for the same, and two authors together count as one person who is no author."""
+    """Gives the reason for refusing, or None if the person may do it.
+
+    `seconds` are the logins that have asked for the same, since two authors count as one who is not.
+    """
     alone = all(login.lower() == person.login.lower() for login in seconds)
     allowed = listed_for(act, environment, protection)
-    # GitHub bars only whoever started the run, and that is always the App.
+    # GitHub's `prevent_self_review` bars only the App, which starts every run, so it is extended to authors.
     authors_barred = not environment.self_approval or (act is Act.REVIEW and protection.prevent_self_review)
 
     if act is Act.OVERRIDE and person.permission != "admin":

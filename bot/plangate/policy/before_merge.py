@@ -13,7 +13,10 @@ from plangate.source.root import Root
 
 @dataclass(frozen=True)
 class Choice:
-    """Either nothing is applied, or all that was asked for, but for a later wave and plans on mocks."""
+    """The plans to apply now, and why the others are not applied.
+
+    Anything unmet stops them all, except that a later wave and plans on mock outputs are only left out.
+    """
 
     plans: tuple[Plan, ...]
     unmet: tuple[Unmet, ...]

@@ -38,7 +38,7 @@ _SWITCHES: dict[str, dict[str, Any]] = {
     "clear-policy-approval": {"verb": Verb.UNWAIVE},
 }
 
-# What a phone makes of quotes and hyphens.
+# A phone turns quotes and hyphens into these.
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u201e", '\'\'"""')
 _DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 _FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
@@ -60,8 +60,8 @@ class _Mistaken(Exception):
 
 
 def read_command(body: str) -> Command | None:
-    """None for a comment that is no command. Whether the trigger is in use is for the settings to say."""
-    # As CommonMark does, and PostgreSQL stores no NUL.
+    """Gives None for a comment that is no command. The caller checks that the trigger is in use."""
+    # PostgreSQL cannot store a NUL, so it is replaced as CommonMark replaces it.
     first, *more = [*_own_lines(body.replace("\0", "\ufffd"))] or [""]
     line = first.strip()
     if len(line) > 1 and line[0] == line[-1] == "`":
@@ -69,7 +69,7 @@ def read_command(body: str) -> Command | None:
     trigger, word, rest = [*line.split(None, 2), "", "", ""][:3]
     trigger, word = trigger.lower().lstrip("/@"), word.lower()
     if not rest:
-        # A phone ends a sentence by itself.
+        # A phone adds a full stop by itself.
         word = word.rstrip(".!")
     if word == "state" and rest.lower().split()[:1] == ["rm"]:
         word, rest = Verb.STATE_RM, rest[2:]
@@ -94,7 +94,7 @@ def read_command(body: str) -> Command | None:
 
 
 def _own_lines(body: str) -> Iterator[str]:
-    """Those that are not blank, after any quotation. A code block is a line that is no command."""
+    """Gives the lines after any quotation that are not blank. A code block becomes the line `(code)`."""
     fence = None
     lines = re.split(r"\r\n|\r|\n", body.lstrip("\ufeff"))
     for line in dropwhile(lambda line: line.lstrip()[:1] in ("", ">"), lines):
@@ -122,7 +122,7 @@ def _reason(rest: str, more: list[str]) -> str:
 
 
 def _waiver(trigger: str, rest: str, more: list[str]) -> Command:
-    """Flags, and then prose, in which a quote need not be closed."""
+    """Reads the flags and then the reason, which is prose and so need not close its quotes."""
     found = _LEADING_FLAGS.match(rest.translate(_QUOTES))
     flags = found[0] if found else ""
     reason = _reason(rest[len(flags) :], more)
@@ -190,7 +190,7 @@ def _set(values: dict[str, Any], name: str, value: str, flag: str) -> None:
 
 
 def _arguments(words: list[str]) -> Iterator[str]:
-    """Takes all that is left. Each comes out as one process argument, in one form."""
+    """Takes all the words that are left, and gives `-destroy`, `-target=ADDRESS` or `-replace=ADDRESS`."""
     while words:
         word = words.pop(0)
         name, equals, address = word.lstrip(_DASHES).partition("=")

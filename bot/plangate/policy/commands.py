@@ -25,7 +25,7 @@ class Verb(StrEnum):
     CANCEL = "cancel"
     UNLOCK = "unlock"
     OVERRIDE = "override"
-    # The drift check's button.
+    # Only the drift check has this button.
     PUT_BACK = "put back"
     HELP = "help"
     # These two would change the state with no plan, so they are only answered.
@@ -60,10 +60,10 @@ class Command(Struct, frozen=True, omit_defaults=True):
     workspaces: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
     environments: tuple[str, ...] = ()
-    # For `plan`, the tool's own; for `import` and `state rm`, their operands.
+    # These are the tool's own arguments for `plan`, and the operands of `import` and `state rm`.
     arguments: tuple[str, ...] = ()
     reason: str = ""
-    # For `waive`: Rego packages, or directories of policies by their path or last name.
+    # `waive` takes Rego packages, or directories of policies by their path or last name.
     policy_sets: tuple[str, ...] = ()
     automerge: bool = True
     merge_method: MergeMethod | None = None

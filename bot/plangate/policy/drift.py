@@ -33,7 +33,7 @@ class Gap(StrEnum):
     INCOMPLETE = "incomplete"
 
     @property
-    def passes(self) -> bool:
+    def is_temporary(self) -> bool:
         return self in (Gap.LOCKED, Gap.RELEASING, Gap.OVERTAKEN)
 
 
@@ -50,7 +50,7 @@ class History(StrEnum):
 
 class Finding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     verdict: Verdict
-    # With a gap, the verdict is an earlier check's.
+    # If there is a gap, the verdict is unknown or comes from an earlier check.
     gap: Gap | None = None
     # The plan that shows the changes or the errors.
     plan: str | None = None
@@ -123,7 +123,10 @@ class Split:
 
 
 def split(report: Report) -> Split:
-    """A refresh also finds new timestamps, counters and ignored attributes. No apply would touch those."""
+    """Tells the changes that undo something done outside the tool from the others.
+
+    A refresh also finds new timestamps, counters and ignored attributes. No apply would touch those.
+    """
     refreshed = {(each.address, each.deposed): each for each in report.drift}
     result = Split([], [])
     for change in report.changes:
@@ -180,15 +183,15 @@ def skip(gap: Gap, state: RootState, previous: Finding | None) -> Finding:
 
 
 def is_news(finding: Finding, previous: Finding | None) -> bool:
-    """By address, since a value that has drifted often goes on changing."""
+    """Only a new address is news, since a value that has drifted often goes on changing."""
     return bool(finding.drifted - (previous.drifted if previous else frozenset()))
 
 
 def deserves_another_look(finding: Finding, state: RootState) -> bool:
-    """Before the next scheduled time, so that the issue closes once things are put right."""
+    """Whether to plan the root ahead of the schedule, so that the issue closes once it is put right."""
     if finding.verdict is Verdict.CLEAN or not state.idle:
         return False
-    skipped = finding.gap is not None and finding.gap.passes
+    skipped = finding.gap is not None and finding.gap.is_temporary
     return skipped or state.has_moved(finding) or state.root.inputs != finding.inputs
 
 
@@ -230,7 +233,7 @@ def _undone(found: Change, planned: Change) -> Change | None:
 
 
 def _touched(change: Change) -> set[str | int]:
-    """An attribute that is computed anew says nothing: a replacement does that to all of them."""
+    """Gives the attributes that change. Unknown ones are left out, since a replacement makes many so."""
     before, after = children(change.before), children(change.after)
     return {
         name

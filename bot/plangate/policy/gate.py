@@ -13,7 +13,7 @@ from plangate.policy.rule_edits import RuleEdit
 from plangate.source.root import Root, Selected
 from plangate.terraform.report import Action, Change, Diagnostic, Report
 
-# It is never `neutral` or `skipped`, because GitHub counts both as a pass. None is still running.
+# It is never `neutral` or `skipped`, because GitHub counts both as a pass. None means still running.
 Conclusion = Literal["success", "failure", "action_required"] | None
 
 
@@ -29,8 +29,9 @@ class Block(Enum):
     POLICY_FAILED = auto()
     CHECK_FAILED = auto()
     EPHEMERAL_STATE = auto()
-    # Mock outputs that are there whatever is applied, and those that no wave of the release would replace.
+    # The root reads mock outputs whatever is applied.
     ALWAYS_MOCKED = auto()
+    # No earlier wave of the release would replace its mock outputs with real ones.
     STAYS_MOCKED = auto()
     PROTECTED = auto()
     # A policy denies the plan, and there is no policy owner to waive that.
@@ -102,7 +103,7 @@ class RootFacts:
     releasing: bool = False
     # Why no plan could be asked for.
     hindrance: Block | None = None
-    # For a plan on mock outputs: the directories that the release applies before it plans this root.
+    # If the plan is on mock outputs, the release applies these directories before it plans this root.
     applied_before: Collection[str] = ()
     # By digest, who acknowledged the change.
     acknowledged: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -133,12 +134,12 @@ class RootFacts:
 
     @property
     def reviewed(self) -> list[str]:
-        """The digests that a release may take as reviewed. A merge past the gate accepts no destruction."""
+        """A release takes these as reviewed, so destruction that still holds the gate is left out."""
         held = {change.digest for change in (*self.unacknowledged, *protected(self.root, self.changes))}
-        return [self.mark(change) for change in self.changes if change.digest not in held]
+        return [self.review_key(change) for change in self.changes if change.digest not in held]
 
-    def mark(self, change: Change) -> str:
-        """What a change is remembered by. One that is planned on mock outputs vouches for no real one."""
+    def review_key(self, change: Change) -> str:
+        """A change on mock outputs is remembered under another key, so that it vouches for no real one."""
         return f"mocked {change.digest}" if self.plan and self.plan.mocked else change.digest
 
     @property
@@ -218,7 +219,7 @@ def decide_group(
         must_be_applied = facts.root.environment.apply == "before_merge" and not facts.selected.deleted
         known = () if must_be_applied else reviewed.get(facts.root.name, ())
         if not facts.settled and (
-            new := tuple(change for change in facts.changes if facts.mark(change) not in known)
+            new := tuple(change for change in facts.changes if facts.review_key(change) not in known)
         ):
             obstacles.append(Obstacle(Block.NOT_REVIEWED, facts.root, new))
     return _verdict(obstacles, roots)
@@ -266,7 +267,7 @@ def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
 
 
 def _mocks(facts: RootFacts, plan: Plan) -> Iterator[Obstacle]:
-    """They pass only where a real plan follows. Any other release would end on them again and again."""
+    """Mock outputs pass only if the release will replace them, or it could never apply the root."""
     root = facts.root
     if root.environment.apply == "never":
         return

@@ -90,7 +90,7 @@ def awaited(snapshot: Snapshot, job_id: str | None) -> list[Plan]:
 
 
 def drop_needless(snapshot: Snapshot) -> None:
-    """Marks the plan jobs whose plans are all superseded."""
+    """Marks the plan jobs from which no report is awaited, so that their runs are cancelled."""
     for job in snapshot.jobs.values():
         if job.kind == "plan" and job.state is JobState.OPEN and not awaited(snapshot, job.id):
             job.state = JobState.UNWANTED
@@ -108,7 +108,7 @@ def may_yet_appear(job: Job, now: float) -> bool:
 
 
 def watch(job: Job, run: RunState | None, now: float) -> Wait | Fail:
-    """For a job whose run's id is known. `run` is None when GitHub does not have it."""
+    """Decides on a job whose run's id is known. `run` is None when GitHub does not have that run."""
     if run is None:
         return Wait(LOOK_AGAIN_SECONDS) if may_yet_appear(job, now) else Fail("The run was deleted.")
     if run.status == "completed" or run.attempt > 1:
@@ -119,7 +119,7 @@ def watch(job: Job, run: RunState | None, now: float) -> Wait | Fail:
 
 
 def before_dispatch(job: Job, now: float) -> Wait | Fail | None:
-    """For a job that has no run. None means that it is dispatched now."""
+    """Decides on a job that has no run yet. None means that it is to be dispatched now."""
     failed = job.failed_dispatches
     if may_yet_appear(job, now):
         return Wait(LOOK_AGAIN_SECONDS)

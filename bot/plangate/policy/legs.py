@@ -14,7 +14,7 @@ from plangate.terraform.report import Tool
 ROOTS_PER_LEG = 8
 # Terragrunt units are planned one after another, where other roots go four at a time.
 UNITS_PER_LEG = 4
-# The jobs that GitHub's smallest plan runs at once. More legs would only queue.
+# GitHub's smallest plan runs this many jobs at once, so more legs would only queue.
 MOST_LEGS = 20
 
 
@@ -42,7 +42,7 @@ def plan_legs(plans: Sequence[Plan]) -> list[Leg]:
 
 
 def apply_legs(plans: Sequence[Plan]) -> list[Leg]:
-    """One leg for each version that made a plan, since no other can read it."""
+    """Gives a leg for each version that made a plan, since no other version can read that plan."""
     groups: dict[_Programs, list[str]] = defaultdict(list)
     for plan in plans:
         if plan.report and plan.has_changes:

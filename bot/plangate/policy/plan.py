@@ -60,7 +60,7 @@ class Departure(StrEnum):
 
 
 class Waiver(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A policy owner's leave for all the denials of one plan."""
+    """A policy owner's permission to apply one plan despite all of its denials."""
 
     login: str
     reason: str = ""
@@ -109,7 +109,7 @@ class Plan:
         self.live, self.bundle_key = False, None
 
     def fail(self, reason: str) -> None:
-        """For a plan of which no runner gave a usable report."""
+        """Makes up a failed report, because no runner gave a usable one."""
         error = Diagnostic(severity="error", stage="setup", summary=reason)
         self.report, self.state = Report(outcome=Outcome.FAILED, diagnostics=(error,)), PlanState.REPORTED
 
@@ -175,7 +175,7 @@ class Plan:
 
     @property
     def waivable(self) -> str:
-        """The digest of its fingerprint and its denials."""
+        """A waiver passes on to another plan only if this digest of the changes and denials is the same."""
         denials = sorted(f"{denial.namespace} {denial.digest}" for denial in self.denials)
         parts = [self.report.fingerprint if self.report else "", "mocked" * bool(self.mocked), *denials]
         return hashlib.sha256("\n".join(parts).encode()).hexdigest()

@@ -29,7 +29,7 @@ class Edited(StrEnum):
 
 
 class Scope(StrEnum):
-    # All of it, but for the environments in `names`.
+    # The edit holds everywhere, except in the environments in `names`.
     REPOSITORY = "repository"
     ENVIRONMENTS = "environments"
     ROOTS = "roots"
@@ -43,9 +43,9 @@ class RuleEdit:
     after: tuple[str, ...] = ()
     scope: Scope = Scope.REPOSITORY
     names: tuple[str, ...] = ()
-    # The default branch's, whose approvers must acknowledge it. Never empty.
+    # The approvers of these environments of the default branch must acknowledge it. There is at least one.
     environments: tuple[Environment, ...]
-    # The same for as long as the edit is.
+    # It stays the same for as long as the edit does, so that an acknowledgement outlives a push.
     digest: str
 
 
@@ -83,13 +83,13 @@ def _of_files(book: Rulebook) -> Iterator[RuleEdit]:
 
 
 def _moves(book: Rulebook) -> Iterator[RuleEdit]:
-    """It is for the environment that a root leaves to let it go. Any writer may add one to the other."""
+    """Only the environment that a root leaves must agree, since any writer could add a root to the other."""
     moves: dict[tuple[str, str], dict[str, Sides]] = defaultdict(dict)
     for root in book.roots:
         if root.was_in != root.will_be_in:
             moves[root.was_in, root.will_be_in][root.name] = root.rules
     for (source, target), roots in sorted(moves.items()):
-        # With what the move does to their rules, or a later push could loosen the place that they go to.
+        # The digest covers what the move does to their rules, or a later push could loosen those unseen.
         effects = {
             name: [_values(rules, step.key) for step in _steps(rules)] for name, rules in roots.items()
         }
@@ -110,7 +110,7 @@ def _of_environments(book: Rulebook) -> Iterator[RuleEdit]:
         if root.was_in == root.will_be_in:
             members[root.was_in].append(root.rules)
     everyone = [rules for name, each in book.environments.items() for rules in members[name] or [each.rules]]
-    # Under one GitHub environment for all, the next new environment has the others' credentials.
+    # A GitHub environment at the top always counts, because it gives any new environment its credentials.
     inherited = None if "github_environment" in book.top.after else book.built_in
     at_top = [step for step in _steps(book.top) if not _is_relocated(step.key, book.top, everyone, inherited)]
 
@@ -124,7 +124,7 @@ def _of_environments(book: Rulebook) -> Iterator[RuleEdit]:
         owners = [owner for name in affected for owner in _owners(book, name, step.key)]
         if step in at_top:
             spared = [name for name in book.environments if name not in affected]
-            # No names, so that a new environment on the default branch leaves it the same.
+            # The digest omits the affected names, so that a new environment on the default branch keeps it.
             values = sorted({_digest(_values(rules, step.key)) for rules in (book.top, *affected.values())})
             yield _edit(step, Scope.REPOSITORY, spared, [*book.in_use, *owners], values, sorted(spared))
         else:
@@ -133,7 +133,7 @@ def _of_environments(book: Rulebook) -> Iterator[RuleEdit]:
 
 
 def _of_roots(book: Rulebook) -> Iterator[RuleEdit]:
-    """Only what the edits of their environments, or their moves, do not say already."""
+    """Gives the edits of single roots, but for what their environments' edits or their moves say already."""
     places: dict[_Step, list[RootRules]] = defaultdict(list)
     for root in book.roots:
         source, target = (book.environments[name].rules for name in (root.was_in, root.will_be_in))

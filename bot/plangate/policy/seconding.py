@@ -20,7 +20,10 @@ def authorise_request(
     authors: Collection[str],
     wanted: Sequence[Shown],
 ) -> Denial | None:
-    """It also notes on the request whose earlier one it joins, or that a second author could complete it."""
+    """Authorises a request, counting the earlier ones of other authors.
+
+    It notes on the request who seconded it, or else what a second author could still complete.
+    """
     alone = authorise(act, person, environment, authors)
     if alone is None or alone.lack is not Lack.DISTANCE:
         return alone
@@ -35,7 +38,7 @@ def authorise_request(
 
 
 def seconds(requests: Iterable[Request], verb: Verb, wanted: Sequence[Shown]) -> list[str]:
-    """Who has already asked for all of this, and was either granted it or refused only as an author."""
+    """Gives the logins that have asked for all of this, and were granted it or refused only as authors."""
     asked: dict[str, set[object]] = defaultdict(set)
     for each in requests:
         if each.command.verb is verb:

@@ -63,7 +63,7 @@ async def give_up(context: Context, error: str) -> None:
     if pull and pull.open:
         head = pull.head
         override = await context.decide(
-            lambda snapshot, lookups: judging.judge_blind(snapshot, head, lookups)
+            lambda snapshot, lookups: judging.judge_unreadable(snapshot, head, lookups)
         )
         opened = override and gate_check(gate.decide((), (), override), head)
         await check_runs.publish(context, GATE, opened or broken_gate(head, error))

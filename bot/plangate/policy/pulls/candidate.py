@@ -25,7 +25,7 @@ class Candidate:
     obstacles: Sequence[Obstacle] = ()
     rule_edits: Sequence[RuleEdit] = ()
     has_workflow: bool = True
-    # None in the merge queue, where someone who can write has put the commit.
+    # It is None in the merge queue. Only a writer can put a commit there, so its code may be planned.
     author: str | None = None
     author_is_bot: bool = False
     from_fork: bool = False
@@ -36,7 +36,7 @@ class Candidate:
 
     @cached_property
     def roots(self) -> dict[str, Root]:
-        """The roots that it reaches, deleted ones too."""
+        """These are the roots that the commit reaches, including those that it deletes."""
         return {each.root.name: each.root for each in self.selected}
 
     @cached_property

@@ -31,11 +31,12 @@ def begin_releases(
     asked: Mapping[str, str | None],
     lookups: Lookups,
 ) -> Choice:
-    """Begins one for each environment. `asked` has each root's plan as it was shown."""
+    """Begins a release for each environment. `asked` has, by root, the id of the plan that was shown."""
     verdict, choice = _choose(snapshot, candidate, asked, lookups)
     busy = {release.environment_name for release in snapshot.open_releases}
     if under_way := [plan.root.name for plan in choice.plans if plan.root.environment.name in busy]:
         return Choice((), (Unmet(Shortfall.UNDER_WAY, tuple(under_way)),))
+    # Retiring a plan that is too old has it made again, so that the next request can succeed.
     too_old = {name for each in choice.unmet if each.shortfall is Shortfall.TOO_OLD for name in each.names}
     for plan in snapshot.live_plans:
         if plan.root.name in too_old and not plan.release:
@@ -69,7 +70,7 @@ def begin_releases(
 def recheck(
     snapshot: Snapshot, candidate: Candidate | None, release: Release, lookups: Lookups
 ) -> Refused | None:
-    """At the first claim, all that the request needed must still hold. A closed one has no candidate."""
+    """At the first claim, all that the request needed must still hold, and the pull request must be open."""
     moved = Refused(Objection.NOT_READY, unmet=(Unmet(Shortfall.PULL_MOVED),))
     if candidate is None or candidate.head != release.commit:
         return moved
@@ -81,7 +82,7 @@ def recheck(
 
 
 def follow_pull(snapshot: Snapshot, candidate: Candidate | None) -> None:
-    """Holds its releases to today's rules, and ends any unclaimed one that is not for it as it is now."""
+    """Gives the pull request's releases today's rules, and ends the unclaimed ones that are out of date."""
     for release in snapshot.open_releases:
         plans, roots = snapshot.plans_of(release), candidate.to_plan if candidate else {}
         current = [
@@ -100,7 +101,7 @@ def follow_pull(snapshot: Snapshot, candidate: Candidate | None) -> None:
 
 
 def to_merge(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) -> Release | None:
-    """The release after which `automerge` merges this head, if there is one."""
+    """Gives the last release if `automerge` should now merge the head that it applied."""
     applied = [facts.root for facts in verdict.roots if facts.settled]
     if verdict.obstacles or not applied or not all(root.environment.automerge for root in applied):
         return None

@@ -47,7 +47,7 @@ def remember(snapshot: Snapshot, state: PullState) -> Pull:
 def judge(
     snapshot: Snapshot, state: PullState, tip: str, candidate: Candidate | None, lookups: Lookups
 ) -> Verdict | None:
-    """There is no verdict, and no candidate, once it is merged, closed or aimed at another branch."""
+    """A pull request that is merged, closed or aimed at another branch gets no verdict."""
     pull = remember(snapshot, state)
     candidate = candidate if pull.open else None
     if snapshot.repository.tip != tip:
@@ -74,7 +74,7 @@ def judge(
     return verdict
 
 
-def judge_blind(snapshot: Snapshot, head: str, lookups: Lookups) -> Override | None:
+def judge_unreadable(snapshot: Snapshot, head: str, lookups: Lookups) -> Override | None:
     """While the pull request's passes keep failing, only an admin's override can open its gate."""
     for request in snapshot.waiting:
         if (request.command.trigger, request.command.verb) == ("plangate", Verb.OVERRIDE):
@@ -83,7 +83,7 @@ def judge_blind(snapshot: Snapshot, head: str, lookups: Lookups) -> Override | N
 
 
 def _close(snapshot: Snapshot, pull: Pull) -> None:
-    """An apply that has begun goes on."""
+    """Drops the plans, and the reviews that no release will need. An apply that has begun goes on."""
     planning.drop_all(snapshot)
     snapshot.reviews = [each for each in snapshot.reviews if pull.merge_commit and not each.spent]
     locked = snapshot.locked_by([pull.number])
@@ -93,7 +93,10 @@ def _close(snapshot: Snapshot, pull: Pull) -> None:
 
 
 def _record_reviews(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) -> None:
-    """Only a new head takes a review away, because a pass that races the merge finds no roots."""
+    """Records what was shown for each root, so that the merge queue and the release can compare with it.
+
+    Only a new head takes a review away, because a pass that races the merge finds no roots.
+    """
     head, [number] = candidate.head, candidate.pulls
     reviews = {r.root: r for r in snapshot.reviews if r.head in ("", head) or r.root in candidate.roots}
     passed = verdict.conclusion == "success"
@@ -103,12 +106,10 @@ def _record_reviews(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) 
             reviews[name] = Review(repository=snapshot.repository.id, pull=number, root=name, head="")
         review = reviews[name]
         review.spent = facts.selected.deleted or facts.settled or facts.root.environment.apply == "never"
+        # While a plan is made again for the same head, the last one's review stands.
         if review.head != head or facts.selected.deleted or facts.settled or (plan and plan.report):
-            review.head, review.digests, review.changed = (
-                head,
-                facts.reviewed,
-                bool(plan and plan.has_changes),
-            )
+            review.head, review.digests = head, facts.reviewed
+            review.changed = bool(plan and plan.has_changes)
             review.acknowledged_by = [] if plan and plan.mocked else facts.acknowledged_by
             review.waiver = plan.waiver if plan else None
         review.passed_inputs = passed_with(facts.root) if passed else None

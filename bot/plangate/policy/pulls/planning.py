@@ -20,7 +20,10 @@ from plangate.source.root import Root, Selected
 def refresh(
     snapshot: Snapshot, candidate: Candidate, lookups: Lookups, vouched: Collection[str] = ()
 ) -> dict[str, Block]:
-    """Retires stale plans and asks for new ones. Gives, by root, why one could not be asked for."""
+    """Retires stale plans and asks for new ones. Gives, by root, why one could not be asked for.
+
+    The `vouched` roots need no plan in the merge queue, since their pull request passed with the same inputs.
+    """
     applying = {release.id for release in snapshot.open_releases if release.stage is Stage.APPLYING}
     kept = set(vouched)
     for plan in snapshot.live_plans:
@@ -37,7 +40,7 @@ def refresh(
         if request.command.verb is Verb.PLAN and request.offer.commit == candidate.head
         for shown in request.granted
     }
-    # A request, with its arguments, holds for the one plan that follows it.
+    # Each request is owed one plan, and only that plan takes its arguments.
     owed = {
         name: request.command.arguments
         for name, request in asked.items()
@@ -62,7 +65,7 @@ def refresh(
 
 
 def drop_all(snapshot: Snapshot) -> None:
-    """The subject needs no more plans. Those of a release end with that release."""
+    """Retires the subject's plans, but for those of a release, which end with that release."""
     for plan in snapshot.live_plans:
         if not plan.release:
             plan.retire()
@@ -116,7 +119,7 @@ def edit_facts(snapshot: Snapshot, candidate: Candidate) -> list[EditFacts]:
 
 
 def _acknowledged(snapshot: Snapshot) -> dict[tuple[str, str | None], dict[str, Sequence[str]]]:
-    """By what was shown and then by digest, who first acknowledged it."""
+    """Gives who first acknowledged each digest, under the `root` and `rules_of` that it was shown with."""
     given: dict[tuple[str, str | None], dict[str, Sequence[str]]] = defaultdict(dict)
     for request in reversed(snapshot.requests):
         for shown in request.granted if request.command.verb is Verb.ACKNOWLEDGE else ():
@@ -129,7 +132,7 @@ def _acknowledged(snapshot: Snapshot) -> dict[tuple[str, str | None], dict[str, 
 def _applied_before(
     snapshot: Snapshot, candidate: Candidate, plans: Mapping[str, Plan]
 ) -> dict[str, set[str]]:
-    """For each root that is planned on mock outputs, the directories that an earlier wave applies."""
+    """Gives, for each root that is planned on mock outputs, the directories that an earlier wave applies."""
     if not (mocked := [name for name, plan in plans.items() if plan.mocked]):
         return {}
     untouched = {name: root for name, root in candidate.existing.items() if name not in candidate.roots}
@@ -148,7 +151,7 @@ def _is_current(snapshot: Snapshot, candidate: Candidate, plan: Plan) -> bool:
     root = candidate.to_plan.get(plan.root.name)
     if root is None or not is_current(plan, root, snapshot.standing(root.name), candidate.pulls):
         return False
-    # A push that leaves the inputs alone still earns a failed, targeted or old plan a successor.
+    # Any push replaces a failed, targeted or old plan, even if it leaves the inputs alone.
     return plan.head == candidate.head or not (
         plan.failed or plan.arguments or snapshot.now > plan.expires_at
     )

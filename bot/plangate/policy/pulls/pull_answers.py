@@ -23,8 +23,8 @@ from plangate.policy.stages import Stage
 _Outcome = tuple[Sequence[Shown], Sequence[Refusal]]
 
 
-class _InVain(Exception):
-    """It is raised before the request has changed any record."""
+class _FutileRequest(Exception):
+    """The request can do nothing. This must be raised before it has changed any record."""
 
     def __init__(self, why: Futility, roots: Sequence[str] = ()) -> None:
         self.refusal = Futile(why, tuple(roots))
@@ -51,7 +51,7 @@ class _Granted:
 
     def discard(self, releases: Sequence[Release]) -> None:
         if any(release.stage is Stage.APPLYING for release in releases):
-            raise _InVain(Futility.RELEASE_BEGUN)
+            raise _FutileRequest(Futility.RELEASE_BEGUN)
         for release in releases:
             ledger.move(self.snapshot, release, Stage.DISCARDED, self.request.login)
 
@@ -68,13 +68,13 @@ def answer_requests(snapshot: Snapshot, candidate: Candidate | None, lookups: Lo
         else:
             try:
                 granted, refusals = _answer(snapshot, candidate, request, lookups)
-            except _InVain as in_vain:
-                granted, refusals = [], [in_vain.refusal]
+            except _FutileRequest as futile:
+                granted, refusals = [], [futile.refusal]
             snapshot.answer(request, granted, *refusals)
 
 
 def answer_override(snapshot: Snapshot, request: Request, head: str, lookups: Lookups) -> None:
-    """It needs nothing from the repository's files, so it works when those cannot be read."""
+    """An override needs nothing from the repository's files, so it works when those cannot be read."""
     if denial := authorise(Act.OVERRIDE, lookups.person(request.login), ANYWHERE):
         snapshot.answer(request, [], denial)
     elif request.offer.commit != head:
@@ -93,7 +93,7 @@ def override_in_force(snapshot: Snapshot, head: str) -> Override | None:
 def _answer(snapshot: Snapshot, candidate: Candidate, request: Request, lookups: Lookups) -> _Outcome:
     verb = request.command.verb
     if verb not in _VERBS:
-        raise _InVain(Futility.NOT_WAITING)
+        raise _FutileRequest(Futility.NOT_WAITING)
     usual_act, carry_out = _VERBS[verb]
     edited = _edited_environments(candidate)
     # To cancel an apply is to discard it, which is for approvers and not for planners.
@@ -122,18 +122,19 @@ def _answer(snapshot: Snapshot, candidate: Candidate, request: Request, lookups:
 
 
 def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list[Shown]:
+    """Gives the roots and the edits of the rules that the request is about."""
     command, offer, roots = request.command, request.offer, candidate.roots
     if command.verb is Verb.UNLOCK:
-        return _some(
+        return _or_futile(
             [Shown(root=each.name) for each in snapshot.locked_by(candidate.pulls)], Futility.NO_LOCKS
         )
     # An acknowledgement is tied to digests and a waiver to a plan, so an earlier commit's is as good as any.
     if offer.commit != candidate.head and command.verb in (Verb.PLAN, Verb.APPLY):
-        raise _InVain(Futility.OLD_COMMIT)
+        raise _FutileRequest(Futility.OLD_COMMIT)
     edited = _edited_environments(candidate) if command.verb is Verb.ACKNOWLEDGE else {}
     edits = [each for each in offer.roots if each.rules_of in edited and command.selects_rules(each.rules_of)]
     if request.comment and not edits and not any(map(command.selects, roots.values())):
-        raise _InVain(Futility.NO_SUCH_ROOT, list(roots))
+        raise _FutileRequest(Futility.NO_SUCH_ROOT, list(roots))
     # These two act on the plans as they are now, whatever a check showed.
     undoable = {
         Verb.CANCEL: _shown([plan for plan in snapshot.live_plans if plan.release or plan.report is None]),
@@ -142,20 +143,20 @@ def _targets(snapshot: Snapshot, candidate: Candidate, request: Request) -> list
     offered = undoable.get(command.verb, offer.roots)
     targets = [shown for shown in offered if shown.root in roots and command.selects(roots[shown.root])]
     if command.arguments and any(roots[each.root].environment.apply == "after_merge" for each in targets):
-        raise _InVain(Futility.ARGUMENTS_AFTER_MERGE)
+        raise _FutileRequest(Futility.ARGUMENTS_AFTER_MERGE)
     match command.verb:
         case Verb.ACKNOWLEDGE:
-            return _some(
+            return _or_futile(
                 [shown for shown in (*targets, *edits) if shown.destructive], Futility.NO_DESTRUCTION
             )
         case Verb.WAIVE:
-            return _some([shown for shown in targets if shown.has_denials], Futility.NO_DENIAL)
+            return _or_futile([shown for shown in targets if shown.has_denials], Futility.NO_DENIAL)
         case Verb.UNWAIVE:
-            return _some(targets, Futility.NO_WAIVER)
+            return _or_futile(targets, Futility.NO_WAIVER)
         case Verb.CANCEL:
-            return _some(targets, Futility.NOTHING_TO_CANCEL)
+            return _or_futile(targets, Futility.NOTHING_TO_CANCEL)
         case Verb.APPLY:
-            return _some(targets, Futility.OLD_COMMIT)
+            return _or_futile(targets, Futility.OLD_COMMIT)
     return targets
 
 
@@ -163,14 +164,14 @@ def _edited_environments(candidate: Candidate) -> dict[str | None, Environment]:
     return {each.name: each for edit in candidate.rule_edits for each in edit.environments}
 
 
-def _some(targets: list[Shown], otherwise: Futility) -> list[Shown]:
+def _or_futile(targets: list[Shown], otherwise: Futility) -> list[Shown]:
     if not targets:
-        raise _InVain(otherwise)
+        raise _FutileRequest(otherwise)
     return targets
 
 
 def _acknowledge(granted: _Granted) -> _Outcome:
-    """The gate reads acknowledgements from the requests themselves."""
+    """There is nothing to change, because the gate reads acknowledgements from the requests themselves."""
     return granted.roots, []
 
 
@@ -179,7 +180,7 @@ def _replan(granted: _Granted) -> _Outcome:
     shown = {each.plan for each in granted.roots}
     plans = [plan for plan in granted.plans if granted.request.comment or plan.id in shown]
     if any(release.stage is Stage.APPLYING for release in granted.releases_of(plans)):
-        raise _InVain(Futility.RELEASE_BEGUN)
+        raise _FutileRequest(Futility.RELEASE_BEGUN)
     for plan in plans:
         plan.retire()
     # Each root that is granted is owed a new plan, so one that keeps its plan must not be.
@@ -205,14 +206,14 @@ def _waive(granted: _Granted) -> _Outcome:
         Futility.BEYOND_POLICY_SETS: tuple(plan.root.name for plan in denied if plan not in covered),
     }
     if not (covered or any(left.values())):
-        raise _InVain(Futility.NO_DENIAL)
+        raise _FutileRequest(Futility.NO_DENIAL)
     for plan in covered:
         waivers.give(granted.snapshot, plan, granted.request)
     return _shown(covered), [Futile(why, roots) for why, roots in left.items() if roots]
 
 
 def _unwaive(granted: _Granted) -> _Outcome:
-    """An apply that rests on the waiver ends with it."""
+    """An apply that is waiting rests on the waiver, so it is discarded too."""
     granted.discard(granted.releases_of(granted.plans))
     for plan in granted.plans:
         plan.waiver = None
@@ -224,7 +225,7 @@ def _cancel(granted: _Granted) -> _Outcome:
     releases = granted.releases_of(granted.plans)
     waiting = [release for release in releases if release.stage is not Stage.APPLYING]
     if not running and not waiting:
-        raise _InVain(Futility.RELEASE_BEGUN)
+        raise _FutileRequest(Futility.RELEASE_BEGUN)
     for plan in running:
         plan.fail(f"{granted.request.login} cancelled this plan.")
     granted.discard(waiting)

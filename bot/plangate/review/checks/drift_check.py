@@ -264,7 +264,7 @@ def _outside_item(found: Change, planned: Change) -> str:
 
 def _gaps(view: DriftView) -> str:
     lines = [
-        f"- {said}: {names(roots)}.{' plangate looks again once that is over.' * gap.passes}"
+        f"- {said}: {names(roots)}.{' plangate looks again once that is over.' * gap.is_temporary}"
         for gap, said in _GAPS.items()
         if (roots := sorted(root for root, finding in view.findings.items() if finding.gap is gap))
     ]
