@@ -41,7 +41,6 @@ _SWITCHES: dict[str, dict[str, Any]] = {
 # A phone turns quotes and hyphens into these.
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u201e", '\'\'"""')
 _DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
-_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,})")
 # Quotes inside brackets belong to an address, and stay.
 _PIECE = re.compile(r"""(\s+)|(\["(?:[^"\\]|\\.)*"\])|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`|([^"'`])""")
 _LEADING_FLAGS = re.compile(
@@ -62,9 +61,12 @@ class _Mistaken(Exception):
 def read_command(body: str) -> Command | None:
     """Gives None for a comment that is no command. The caller checks that the trigger is in use."""
     # PostgreSQL cannot store a NUL, so it is replaced as CommonMark replaces it.
-    first, *more = [*_own_lines(body.replace("\0", "\ufffd"))] or [""]
+    first, *more = _own_lines(body.replace("\0", "\ufffd")) or [""]
+    # An indented line is a code block. A fenced one begins with its fence, which is no trigger.
+    if first.startswith(("    ", "\t")):
+        return None
     line = first.strip()
-    if len(line) > 1 and line[0] == line[-1] == "`":
+    if line.startswith("`") and line.endswith("`"):
         line = line.strip("`").strip()
     trigger, word, rest = [*line.split(None, 2), "", "", ""][:3]
     trigger, word = trigger.lower().lstrip("/@"), word.lower()
@@ -93,19 +95,10 @@ def read_command(body: str) -> Command | None:
         return Command(Verb.HELP, trigger, mistake=mistaken.mistake)
 
 
-def _own_lines(body: str) -> Iterator[str]:
-    """Gives the lines after any quotation that are not blank. A code block becomes the line `(code)`."""
-    fence = None
-    lines = re.split(r"\r\n|\r|\n", body.lstrip("\ufeff"))
-    for line in dropwhile(lambda line: line.lstrip()[:1] in ("", ">"), lines):
-        opening = _FENCE.match(line)
-        if fence:
-            fence = None if opening and opening[1].startswith(fence) else fence
-        elif opening or (line.strip() and line.startswith(("    ", "\t"))):
-            fence = opening and opening[1]
-            yield "(code)"
-        elif line.strip():
-            yield line
+def _own_lines(body: str) -> list[str]:
+    """Gives the lines that are not blank, after any quotation."""
+    lines = (line for line in re.split(r"[\r\n]", body.lstrip("\ufeff")) if line.strip())
+    return list(dropwhile(lambda line: line.lstrip().startswith(">"), lines))
 
 
 def _without_verb(trigger: str, word: str, prose: bool) -> Command | None:
