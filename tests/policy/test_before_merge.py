@@ -50,6 +50,7 @@ def test_p1_apply_begins_a_release_of_the_saved_plans_for_each_environment():
     assert (dev.commit, dev.bases, dev.pressed_by) == ("h2", {"app": "tip"}, "writer")
     assert dev.included == [Included(number=1, author="author", pushers=("ann",), acknowledged_by=("bob",))]
     assert (prod.included[0].acknowledged_by, prod.locks) == ((), ["app", "web", "db", "later"])
+    assert dev.expires_at + 1 in pull.snapshot.timers
     assert pull.claim().held == ["BEING_APPLIED app", "BEING_APPLIED db"]
     assert (pull.finish().verdict.conclusion, len(pull.planned)) == ("success", 5)
     assert [review.root for review in pull.snapshot.reviews if review.spent] == ["shown", "app", "db"]
@@ -121,6 +122,7 @@ def test_a_root_that_was_not_chosen_blocks_an_apply_only_with_anothers_lock():
     pull = PullRequest(APP, WEB).report(DELETE, only="web").report(CREATE)
     pull.snapshot.standing("web").locked_by = 12
     assert pull.say("apply -p app") == [[Shortfall.BLOCKED]]
+    assert pull.snapshot.refused[0][1][0].unmet[0].names == ("web",)
     pull.snapshot.standing("web").locked_by = None
     assert pull.report(DELETE).say("apply -p app") == []
 
@@ -132,6 +134,7 @@ def test_a_later_wave_needs_another_apply(later):
         [[Shortfall.LATER_WAVE]],
         ["NOT_APPLIED db", "AWAITING_APPLY app"],
     )
+    assert pull.snapshot.refused[0][1][0].unmet[0].names == ("db",)
     assert merged_after(pull.claim().finish()) is None
     assert pull.report(CREATE).say("apply") == []
     assert merged_after(pull.claim().finish()) is pull.snapshot.releases[1]
@@ -231,3 +234,13 @@ def test_p8_a_merge_is_tried_four_times_and_put_on_record():
     early_apply.record_merge(pull.begin(), release.id, None)
     assert (release.merge_attempts, release.merge_error, pull.audit) == (4, None, [("merge", None)])
     assert pull.snapshot.entries[0].details == {"commit": "h1"}
+
+
+def test_a_dependency_that_is_applied_after_the_merge_is_no_earlier_wave():
+    pull = PullRequest(early(depends_on=("net",)), root("net", "prod")).report(DELETE, only="net")
+    assert pull.report(CREATE).say("apply -p app") == []
+
+
+def test_any_writer_may_unlock_a_root_that_no_longer_exists_anywhere():
+    pull = asked().claim().finish().push(WEB)
+    assert (pull.say("unlock"), pull.snapshot.locked_by([1])) == ([], [])

@@ -16,6 +16,11 @@ from plangate.policy.commands import Command, MistakeKind, Verb
         ("plangate", Command(Verb.HELP)),
         ("atlantis --help", Command(Verb.HELP, "atlantis")),
         ("plangate apply -h", Command(Verb.HELP)),
+        ("plangate -h", Command(Verb.HELP)),
+        ("atlantis apply --help", Command(Verb.HELP, "atlantis")),
+        (" > earlier words\nplangate override a\0b", Command(Verb.OVERRIDE, reason="a\ufffdb")),
+        (r"""plangate plan -p "a\"b" -p 'c\"d/'""", Command(Verb.PLAN, projects=('a"b', 'c\\"d/'))),
+        ("plangate plan -- -destroy -target a.b", Command(Verb.PLAN, arguments=("-destroy", "-target=a.b"))),
         (
             "plangate plan \u2014dir \u201c./my app/\u201d \u2013W dev",
             Command(Verb.PLAN, dirs=("my app",), workspaces=("dev",)),
@@ -76,6 +81,9 @@ def test_commands_as_people_type_them(text, command):
         "```\nplangate apply\n```",
         "~~~sh\n```\nplangate apply\n~~~",
         "    plangate apply",
+        "\tplangate apply",
+        "```plangate apply\n```",
+        "plangate please rm that",
         "<!--\nplangate apply\n-->",
     ],
 )
@@ -104,6 +112,9 @@ def test_what_is_no_command(text):
         ("plangate plan -- -var x=1", MistakeKind.BAD_ARGUMENT),
         ("plangate plan -- -target=-chdir=/", MistakeKind.BAD_ARGUMENT),
         ("plangate plan -- -target='a.b; id'", MistakeKind.BAD_ARGUMENT),
+        ("plangate plan -- destroy", MistakeKind.BAD_ARGUMENT),
+        ("plangate plan - -destroy", MistakeKind.UNKNOWN_FLAG),
+        ("plangate apply --auto-merge-disabled=false", MistakeKind.BAD_VALUE),
         ("plangate override", MistakeKind.NO_REASON),
         ("plangate waive it is fine -d prod", MistakeKind.FLAG_IN_REASON),
         ("plangate waive\n--dir=prod", MistakeKind.FLAG_IN_REASON),
@@ -116,6 +127,25 @@ def test_what_is_no_command(text):
 def test_a_mistake_carries_nothing_out(text, slip):
     command = read_command(text)
     assert (command.verb, command.mistake.kind) == (Verb.HELP, slip)
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "nearest"),
+    [
+        ("aply", "aply", "apply"),
+        ("plan --dri x", "--dri", "--dir"),
+        ("plan -x", "-x", None),
+        ("plan prod", "prod", None),
+        ("plan -d", "-d", None),
+        ("plan --verbose=1", "--verbose=1", None),
+        ("plan -- -var", "-var", None),
+        ("apply --auto-merge-method x", "--auto-merge-method", None),
+        ("waive fine -d prod", "-d", None),
+    ],
+)
+def test_a_mistake_names_its_word_and_what_may_have_been_meant(text, word, nearest):
+    command = read_command(f"atlantis {text}")
+    assert (command.trigger, command.mistake.word, command.mistake.nearest) == ("atlantis", word, nearest)
 
 
 @settings(derandomize=True, max_examples=1500, deadline=None)

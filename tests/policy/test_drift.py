@@ -62,6 +62,7 @@ def judge(report, now=None, previous=None, id="p", epoch=0):
             True,
         ),
         (resource(SMALL, LARGE), resource(LARGE, None), False, True),
+        (resource(SMALL, LARGE), resource(None, SMALL), False, True),
         (
             resource(SMALL, SMALL, ["no-op"]),
             resource(None, {}, ["read"], "data.a.b", {"mode": "data"}),

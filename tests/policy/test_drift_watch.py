@@ -13,6 +13,7 @@ from plangate.policy.offer import Offer, Shown
 from plangate.policy.records import JobState
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Checkout
+from plangate.terraform.report import Diagnostic
 from tests.policy.plans import plan
 from tests.policy.pull_requests import CREATE, DAY, HOUR, Passes, root
 
@@ -117,3 +118,20 @@ def test_removing_the_schedule_cancels_the_check_and_refuses_its_buttons():
     switch_off(dev.begin())
     assert dev.refusals == [Futility.NO_DRIFT_SCHEDULE]
     assert [job.state for job in dev.snapshot.jobs.values()] == [JobState.UNWANTED]
+
+
+def test_a_plan_that_a_release_overtook_keeps_the_last_finding_and_is_made_again():
+    dev = Watch().look(DAY).report("app").look(DAY)
+    dev.snapshot.standing("app").applying = "release"
+    finding = dev.report().snapshot.drift.findings["app"]
+    assert (finding.verdict, finding.gap) == (Verdict.CHANGED, Gap.OVERTAKEN)
+    dev.snapshot.standing("app").applying = None
+    assert dev.look().planned[4:] == ["app"]
+
+
+def test_a_root_that_has_not_moved_since_its_finding_waits_for_the_schedule():
+    dev = Watch()
+    vars(dev.snapshot.standing("app")).update(epoch=2, settled_at=500)
+    dev.look(DAY).deliver(plan(diagnostics=(Diagnostic(severity="error", stage="init", summary=""),)).report)
+    assert (dev.look().look().found["app"], len(dev.planned)) == (Verdict.FAILED, 2)
+    assert dev.snapshot.drift.findings["app"].plan == dev.snapshot.plans[0].id

@@ -15,8 +15,8 @@ from plangate.policy.records import JobState
 from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import Planned, Task
 from plangate.terraform.report import Diagnostic, Outcome
-from tests.policy.plans import plan, plan_of
-from tests.policy.pull_requests import BUNDLE, PullRequest, root
+from tests.policy.plans import plan, plan_of, release_of
+from tests.policy.pull_requests import BUNDLE, Passes, PullRequest, root
 
 APP = root()
 UNIT = structs.replace(APP, terragrunt=Terragrunt())
@@ -187,3 +187,13 @@ def test_p1_a_plan_that_could_be_applied_is_saved_and_its_first_report_stands(
     reports.accept(made, job(), Planned(plan="p", report=plan(changes=(), version="2").report), b"other")
     assert (made.report, made.state, made.failed, made.bundle) == (first, PlanState.REPORTED, failed, bundle)
     assert made.bundle_key == (key if keeps_key else None)
+
+
+def test_p1_the_plans_of_a_release_belong_to_it_and_are_saved():
+    dev = Passes(Kind.RELEASE, "dev")
+    release = release_of([plan()])
+    made = jobs.ask_for_plans(dev.snapshot, [APP], release.checkout, dev.github, release)
+    assert (made.save, [(p.repository, p.release, p.head) for p in dev.snapshot.plans]) == (
+        True,
+        [(1, release.id, "c")],
+    )

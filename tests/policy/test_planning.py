@@ -10,7 +10,7 @@ from plangate.policy.lookups import BranchMove
 from plangate.policy.records import JobState
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Checkout
-from plangate.terraform.report import Diagnostic, Outcome
+from plangate.terraform.report import Action, Diagnostic, Outcome
 from tests.policy.pull_requests import CREATE, DAY, DELETE, HOUR, PullRequest, root, selecting
 
 APP, WEB, PROD = root(), root("web"), root("db", "prod")
@@ -35,6 +35,8 @@ def test_p2_the_gate_waits_for_every_root_and_each_environment_has_one_job():
         Checkout(commit="tip", merge="h1", tree="tree")
     }
     assert (pull.report().verdict.conclusion, pull.planned) == ("success", ["app", "web", "db"])
+    records = [*pull.snapshot.plans, *pull.snapshot.jobs.values()]
+    assert {each.subject for each in records} == {pull.snapshot.subject}
     assert (pull.snapshot.pulls[1].base, pull.snapshot.pulls[1].roots) == ("tip", pull.planned)
 
 
@@ -142,6 +144,7 @@ def test_p6_a_job_is_cancelled_once_none_of_its_plans_is_wanted():
             [(Block.POLICY_FAILED, ("bad policy",)), (Block.CHECK_FAILED, ("bad fmt",))],
             "failure",
         ),
+        (APP, [], FAILED | {"mocked": ("net",)}, [(Block.PLAN_FAILED, ())], "failure"),
         (APP, [CREATE], {"denied": True}, [(Block.UNWAIVED, ("too large",))], "action_required"),
         (APP, [CREATE], {"ephemeral_state": True}, [(Block.EPHEMERAL_STATE, ())], "failure"),
         (root(apply="never"), [CREATE], {"ephemeral_state": True}, [], "success"),
@@ -265,7 +268,9 @@ def test_p3_a_fork_is_planned_only_for_the_commit_and_roots_that_a_writer_asked_
 
 def test_an_author_is_whoever_opened_or_pushed_but_for_merging_the_base():
     pull = PullRequest(APP)
-    pull.github.base_merges = {"h3", "h4"}
+    pull.github.only_merges_base = lambda *push: (
+        push in [("tip", "h3", "h2", "h3"), ("tip", "h4", "h3", "h4")]
+    )
     pull.push(by="bob").push(by="ann").push(by="bob").push()
     assert pull.snapshot.pulls[1].authors == ["author", "bob"]
     assert pull.push(by="ann").snapshot.pulls[1].authors == ["author", "ann", "bob"]
@@ -318,3 +323,25 @@ def test_a_merge_is_final_whatever_a_late_read_says():
     assert (record.number, record.moved_at) == (1, pull.snapshot.now - 1)
     pull.close(merge_commit="m").close(open=True, merge_commit=None)
     assert (pull.verdict, record.open, record.merge_commit, record.base) == (None, False, "m", None)
+
+
+def test_p2_a_review_has_the_epoch_of_its_plan_and_no_acknowledgement_of_mock_outputs():
+    pull = PullRequest(APP)
+    pull.snapshot.standing("app").epoch = 3
+    assert pull.report(DELETE, mocked=("net",)).say("ack") == []
+    [review] = pull.snapshot.reviews
+    assert (review.repository, review.epoch, review.acknowledged_by) == (1, 3, [])
+
+
+def test_p2_a_root_that_is_never_applied_replaces_no_mock_outputs_further_down():
+    roots = root(depends_on=("net",)), root("net", depends_on=("base",)), root("base", "other", apply="never")
+    pull = PullRequest(*roots).report(CREATE, only="app", mocked=("net",)).report(only="net")
+    assert pull.report(CREATE).held == ["STAYS_MOCKED app"]
+
+
+@pytest.mark.parametrize("review", [ReviewOptions(protect=("*",)), ReviewOptions(allow_destroy=("*",))])
+def test_p2_patterns_of_addresses_do_not_cover_a_deleted_root(review):
+    pull = PullRequest(selected=selecting(replace(APP, review=review), deleted=True)).judge()
+    assert [(each.address, each.action) for each in pull.verdict.obstacles[0].changes] == [
+        ("app", Action.FORGET)
+    ]

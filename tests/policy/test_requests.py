@@ -138,6 +138,20 @@ def test_p2_the_arguments_of_a_command_hold_for_one_plan():
     pull.say("plan -- -target=a.b")
     assert pull.report().verdict.obstacles[0].details == ("-target=a.b",)
     assert pull.judge(root(apply="never", inputs="new")).report().held == []
+    pull.say("plan -- -replace=a.b")
+    assert pull.report().held == []
+
+
+def test_p2_asking_for_a_plan_acknowledges_nothing():
+    pull = PullRequest(APP, rule_edits=[edit("one", APP)]).report(DELETE)
+    assert (pull.say("plan"), pull.report(DELETE).held) == ([], ["RULES_EDITED", "UNACKNOWLEDGED app"])
+    assert [shown.root for shown in pull.snapshot.requests[0].granted] == ["app"]
+
+
+def test_a_click_on_an_apply_check_does_not_hide_the_requests_behind_it():
+    pull = PullRequest(APP).report(DELETE)
+    pull.request(Command(Verb.APPLY), "writer", Offer(commit="h1", release="gone"))
+    assert (pull.say("ack"), pull.held) == ([Futility.OLD_RELEASE], [])
 
 
 def test_p2_an_acknowledgement_covers_the_same_destruction_and_no_other():
@@ -281,9 +295,9 @@ def test_p8_a_waiver_is_for_the_one_plan_that_was_shown():
     assert (pull.held, pull.snapshot.refused[0][1][0].roots) == (["UNWAIVED app"], ("app",))
 
 
-def test_unwaive_takes_the_right_to_waive_only_where_there_is_a_waiver():
+def test_waive_and_unwaive_take_an_owner_only_where_there_is_a_denial():
     pull = PullRequest(APP, root("db", "prod", policy_owners=())).report(only="db").report(denied=True)
-    pull.say("waive", "owner")
+    assert pull.say("waive", "owner") == []
     assert (pull.say("unwaive"), pull.held) == ([Lack.LISTED], [])
     assert (pull.say("unwaive", "owner"), pull.held) == ([], ["UNWAIVED app"])
     assert pull.snapshot.reviews[0].waiver is None
@@ -323,3 +337,10 @@ def test_p8_only_an_override_is_answered_while_the_repository_cannot_be_read():
         pull.request(read_command(text), "admin", pull.offer, comment=1)
     assert judge_unreadable(pull.begin(), "h1", pull.github) == Override("admin", "It is down")
     assert [each.accepted for each in pull.snapshot.requests] == [False, False, True]
+
+
+def test_p3_taking_a_waiver_back_leaves_what_an_author_asked_for_another_root():
+    pull = PullRequest(root(**APART), root("web", **APART)).push(by="ann").report(CREATE, denied=True)
+    assert pull.say("waive -p web", "ann") == [Lack.DISTANCE]
+    assert pull.say("waive -p app", "owner") == pull.say("unwaive", "owner") == []
+    assert (pull.say("waive -p web", "author"), pull.held) == ([], ["UNWAIVED app"])
