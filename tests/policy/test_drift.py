@@ -122,6 +122,16 @@ def test_a_plan_that_is_no_evidence_leaves_the_issue_as_it_is(report, now, gap):
     assert drift.deserves_another_look(found, state()) == (gap is Gap.OVERTAKEN)
 
 
+def test_a_change_counts_as_made_outside_if_it_forces_a_replacement_or_its_values_are_not_known():
+    forced = resource(
+        LARGE, {"etag": "b"}, ["delete", "create"], after_unknown={"size": True}, replace_paths=[["size"]]
+    )
+    assert judge(report([resource(SMALL, LARGE)], [forced])).outside
+    [planned] = RESIZED.changes
+    omitted = replace(planned, before=None, after=None, values_omitted=True)
+    assert judge(replace(RESIZED, changes=(omitted,))).outside
+
+
 def test_an_attribute_that_an_apply_would_leave_alone_is_not_shown():
     summary = check({"app": judge(RESIZED)}, {"p": RESIZED}).output.summary
     assert "`a_thing.x` was changed: `size 1 -> 2`. An apply would overwrite that." in summary

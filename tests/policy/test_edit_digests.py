@@ -16,6 +16,15 @@ def edit_of(top=SAME, app=SAME, moves=("dev", "dev"), **rules):
     return rule_edits(book)[0]
 
 
+def test_p3_a_default_that_every_environment_already_overrides_with_it_is_no_edit():
+    own = Sides({"approval": "none"}, {"approval": "none"})
+    dev = EnvironmentRules(*[root().environment] * 2, own, exists=True)
+    top = Sides({"approval": "required"}, {"approval": "none"})
+    assert rule_edits(Rulebook(top=top, environments={"dev": dev})) == ()
+    # An environment with no roots yet still has rules that the default can loosen.
+    assert rule_edits(Rulebook(top=top, environments={"dev": dev, "prod": dev._replace(rules=top)}))
+
+
 def test_p3_an_edit_of_other_values_or_in_another_place_has_another_digest():
     edits = [edit_of(moves=pair) for pair in [("dev", "test"), ("dev", "prod"), ("test", "prod")]]
     for before, after in [("1h", "2h"), ("1h", "3h"), ("4h", "3h")]:

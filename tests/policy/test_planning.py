@@ -250,8 +250,11 @@ def test_p3_whose_code_is_planned_unasked(author, pusher, settings, unasked):
 def test_a_person_who_pushes_after_a_distrusted_bot_or_only_merges_the_base_does_not_hold_the_plan():
     assert PullRequest(APP).push(by="Copilot").push().planned == ["app"]
     pull = PullRequest(root(planners=("author",)))
-    pull.github.base_merges = {"h2"}
-    assert pull.push(by="bob").planned == ["app"]
+    pull.github.base_merges = {"h2", "h3"}
+    assert pull.push(by="bob").push(root(planners=("author",), inputs="merged"), by="bob").planned == [
+        "app",
+        "app",
+    ]
 
 
 def test_p3_a_fork_is_planned_only_for_the_commit_and_roots_that_a_writer_asked_for():

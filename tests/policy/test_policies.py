@@ -76,6 +76,11 @@ def test_a_waiver_passes_on_only_to_the_same_changes_and_denials(later, inherits
     assert decide_group([facts(later)], (), {}, {"other": [waived.waiver]}).roots[0].plan.denied
 
 
+def test_a_warning_is_no_denial():
+    both = plan(warning := violation("a", "warn"), denial := violation("b"))
+    assert (both.warnings, both.denials) == ((warning,), (denial,))
+
+
 def test_p6_only_what_a_root_waits_for_and_has_something_to_apply_is_applied_before_it():
     app = root(depends_on=("net", "idle", "shown"), after=("core",))
     others = [
