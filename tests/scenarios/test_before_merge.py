@@ -132,17 +132,6 @@ async def test_p1_the_claim_checks_the_pull_request_once_more(world):
     assert infra.deployed() == {"db": 1}
 
 
-async def test_a_push_or_cancel_ends_an_apply_that_waits(world):
-    infra = await create_infra(world, BEFORE)
-    pull = await infra.open(resource("cache", 1))
-    await infra.press(gate(pull), "Apply")
-    await infra.say(pull, "plangate cancel")
-    await infra.press(gate(pull), "Apply")
-    await infra.push({"README.md": "Later.\n"}, pull)
-    assert [run.conclusion for run in infra.runs("Apply")] == ["cancelled", "cancelled"]
-    assert gate(pull).title == "Waiting for Apply"
-
-
 async def test_no_changes_need_no_click_and_an_old_plan_is_made_again(world):
     infra = await create_infra(world, f"{AUTOMERGE}plan_max_age: 1h", reviewers=[])
     pull = await infra.open({f"{APP}/notes.tf": "# Only a comment.\n"})

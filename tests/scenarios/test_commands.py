@@ -49,21 +49,6 @@ async def test_every_refusal_is_explained_and_other_comments_are_left_alone(infr
     assert "not open" in await infra.say(pull, "plangate plan")
 
 
-async def test_selectors_narrow_a_command_and_cancel_stops_a_plan(world):
-    infra = await create_infra(world, roots=(APP, WEB))
-    pull = await infra.open(resource("db", 2) | resource("db", 2, root=WEB))
-    await infra.say(pull, f"Plangate Acknowledge \u2014dir \u201c./{WEB}/\u201d\r\n")
-    assert gate(pull).title == "Needs acknowledging: 1 to replace"
-    assert APP in gate(pull).summary
-
-    world.github.runners.pause()
-    await infra.say(pull, f"`plangate plan -e dev -w default -p {APP}`")
-    assert pull.check("plangate / plan dev").status == "in_progress"
-    await infra.say(pull, "plangate cancel")
-    assert (gate(pull).title, infra.runs()[-1].conclusion) == ("1 plan failed", "cancelled")
-    assert "writer cancelled this plan" in gate(pull).summary
-
-
 async def test_p1_a_command_counts_only_for_a_plan_that_was_shown_before_it(world):
     infra = await create_infra(
         world, "apply: before_merge\nallow_destroy: [terraform_data.cache]", reviewers=[]

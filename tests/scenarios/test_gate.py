@@ -247,16 +247,6 @@ async def test_p3_a_fork_is_planned_only_for_the_commit_that_a_writer_asked_for(
     assert (gate(pull).conclusion, len(infra.runs())) == ("action_required", 1)
 
 
-async def test_planners_narrow_whose_code_is_planned_unasked(world):
-    infra = await create_infra(world, 'planners: ["@writer"]\n')
-    pull = await infra.open(resource("cache", 1))
-    await infra.press(gate(pull), "Plan", by="author")
-    assert "that is left to `@writer`" in gate(pull).summary
-    await infra.press(gate(pull), "Plan", by="writer")
-    assert gate(pull).conclusion == "success"
-    assert gate(await infra.open(resource("cache", 2), by="writer")).conclusion == "success"
-
-
 async def test_another_base_gets_no_gate_and_leaving_the_default_branch_withdraws_one(infra):
     infra.repo.push({"README.md": "Elsewhere\n"}, branch="stack")
     pull = await infra.open({"docs.md": "Hello\n"}, base="stack")

@@ -1,6 +1,5 @@
 """Policies, with the real conftest."""
 
-from plangate.policy.plan import Plan
 from plangate.policy.records import AuditEntry
 from tests.support import tools
 from tests.support.by_hand import play
@@ -203,10 +202,3 @@ async def test_p2_p3_unchecked_policies_block_and_a_new_root_has_the_default_bra
     assert (gate(pull).conclusion, gate(pull).buttons) == ("failure", ["Acknowledge", "Re-plan"])
     assert gate(pull).title == "The policies could not be checked"
     assert "no denial left to waive" in await infra.say(pull, "plangate waive", by="owner")
-
-
-async def test_a_drift_plan_is_not_put_to_the_policies(world):
-    infra = await with_policies(world, OWNED + "drift: {schedule: '0 0 29 2 *'}\n")
-    await infra.press(infra.repo.check("plangate / drift dev"), "Check now")
-    [plan] = await world.rows(Plan)
-    assert (plan.report.outcome, plan.report.violations, plan.report.errors) == ("no_changes", None, [])

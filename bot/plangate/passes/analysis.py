@@ -115,7 +115,10 @@ def propose(
     edited = any(base.files.get(path) != merge.files.get(path) for path in SETTINGS_PATHS)
     # Nothing can be planned until the workflow is merged, so the settings that come with it select no root.
     installs = WORKFLOW_PATH not in base.files and WORKFLOW_PATH in merge.files
-    has_rules = any(path in base.files for path in (WORKFLOW_PATH, *SETTINGS_PATHS))
+    first = installs and not clone.git.text("rev-list", "-1", "--first-parent", tip, "--", WORKFLOW_PATH)
+    has_rules = (installs and not first) or any(
+        path in base.files for path in (WORKFLOW_PATH, *SETTINGS_PATHS)
+    )
     try:
         proposed = read_settings(merge) if edited else trusted
         change = Change(Snapshot(base), merge, trusted, proposed, by_files=installs)
@@ -128,7 +131,9 @@ def propose(
     return Proposal(
         tree=merged,
         selected=tuple(replace(each, root=root) for each, root in zip(selected, roots, strict=True)),
-        rule_edits=rule_edits(read_rulebook(change, WORKFLOW_PATH)) if has_rules else (),
+        rule_edits=rule_edits(read_rulebook(change, WORKFLOW_PATH, first_workflow=first))
+        if has_rules
+        else (),
         shared_states=change.shared_states(states_in_common),
     )
 

@@ -44,7 +44,8 @@ def plan_legs(plans: Sequence[Plan]) -> list[Leg]:
 def apply_legs(plans: Sequence[Plan]) -> list[Leg]:
     """Gives a leg for each version that made a plan, since no other version can read that plan."""
     groups: dict[_Programs, list[str]] = defaultdict(list)
-    for plan in plans:
+    # A leg stops at a failure, so what destroys goes last, after whatever may be taking its place.
+    for plan in sorted(plans, key=lambda plan: any(change.destructive for change in plan.changes)):
         if plan.report and plan.has_changes:
             terragrunt = plan.root.terragrunt and Terragrunt(version=plan.report.terragrunt)
             groups[plan.root.tool, plan.report.version, terragrunt].append(plan.id)

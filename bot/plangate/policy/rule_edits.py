@@ -66,7 +66,7 @@ def _of_files(book: Rulebook) -> Iterator[RuleEdit]:
     if book.workflow:
         yield RuleEdit(
             edited=Edited.WORKFLOW,
-            before=("workflow",),
+            before=("workflow",) if book.workflow.before else (),
             after=("workflow",) if book.workflow.after else (),
             environments=book.in_use,
             digest=_digest(Edited.WORKFLOW, book.workflow),

@@ -38,8 +38,7 @@ class Contents(NamedTuple):
 
 
 def changed_workflow(base: Snapshot, merge: Snapshot, path: str) -> Contents | None:
-    """Adding it changes no rule, since nothing ran before."""
-    if path not in base.files or base.files[path] == merge.files.get(path):
+    if base.files.get(path) == merge.files.get(path):
         return None
     contents = Contents(_workflow(base, path), _workflow(merge, path))
     return contents if contents.before != contents.after else None

@@ -63,9 +63,10 @@ class Rulebook:
     policies: Sequence[Policies] = ()
 
 
-def read_rulebook(change: Change, workflow_path: str) -> Rulebook:
+def read_rulebook(change: Change, workflow_path: str, *, first_workflow: bool = False) -> Rulebook:
+    """Adding a repository's first workflow changes no rule, since nothing has run before."""
     today, base, merge = change.rules, change.before.snapshot, change.after.snapshot
-    workflow = changed_workflow(base, merge, workflow_path)
+    workflow = None if first_workflow else changed_workflow(base, merge, workflow_path)
     sections = (today.settings.top, *today.settings.environments.values(), *today.settings.roots)
     directories = {each for section in sections for each in section.values.get("policies", ())}
     edited = changed_policies(base, merge, directories, change.changed)

@@ -40,7 +40,9 @@ class Records:
         await self.session.execute(update(table).where(*key).values(**values))
 
     async def plans(self, ids: Collection[str]) -> list[Plan]:
-        return sorted(await self.all(Plan, plans.c.id.in_(ids)), key=lambda plan: plan.root.name)
+        """In the order of their ids."""
+        found = {plan.id: plan for plan in await self.all(Plan, plans.c.id.in_(ids))}
+        return [found[id] for id in ids if id in found]
 
     async def awaits_plans(self, job: str) -> bool:
         return await self._any_plan(plans.c.job == job, plans.c.live, plans.c.report.is_(None))

@@ -76,7 +76,8 @@ class PullOutput:
         survey = await context.repository.survey(candidate.tip)
         proposal = await context.repository.propose(context.subject, candidate.tip, candidate.head)
         moved_at = _pull(context).moved_at
-        heard, refused = _answers([each for each in snapshot.requests if (each.answered_at or 0) >= moved_at])
+        recent = [each for each in snapshot.requests if (each.answered_at or 0) >= moved_at]
+        heard, refused = _answers(recent, self._verdict.conclusion == "success")
         reverted = [
             each.name for each in snapshot.locked_by(candidate.pulls) if each.name not in candidate.roots
         ]
@@ -152,12 +153,13 @@ def _pull(context: Context) -> Pull:
     return context.snapshot.pulls[context.subject.pulls[0]]
 
 
-def _answers(requests: Sequence[Request]) -> tuple[int | None, list[str]]:
+def _answers(requests: Sequence[Request], passed: bool) -> tuple[int | None, list[str]]:
     """The last Re-plan that was pressed, and the clicks refused since the last request that was granted."""
     heard = None
     notices: list[str] = []
     for request in requests:
-        if request.accepted and not request.refusals:
+        # A click that was granted in part needs no explaining once others have done the rest.
+        if request.accepted and (passed or not request.refusals):
             notices = []
             heard = request.id if request.command.verb is Verb.PLAN and not request.comment else heard
         elif not request.comment and not request.offer.release:

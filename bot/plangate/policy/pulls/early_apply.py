@@ -128,6 +128,6 @@ def _choose(
     verdict = gate.decide(
         planning.root_facts(snapshot, candidate),
         candidate.obstacles,
-        edits=planning.edit_facts(snapshot, candidate),
+        edits=planning.edit_facts(snapshot, candidate, lookups),
     )
     return verdict, choose(verdict, asked, candidate.everything, lookups.readiness(), snapshot.now)

@@ -65,7 +65,9 @@ def judge(
     pull.base, pull.roots = tip, list(candidate.roots)
     roots = planning.root_facts(snapshot, candidate, planning.refresh(snapshot, candidate, lookups))
     override = pull_answers.override_in_force(snapshot, candidate.head)
-    verdict = gate.decide(roots, candidate.obstacles, override, planning.edit_facts(snapshot, candidate))
+    verdict = gate.decide(
+        roots, candidate.obstacles, override, planning.edit_facts(snapshot, candidate, lookups)
+    )
     snapshot.timers += [
         snapshot.now + RECHECK_SECONDS,
         *(f.plan.created_at + PASS_SECONDS + 1 for f in roots if f.plan),

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from plangate.config.rules import Environment
 from plangate.policy import jobs
+from plangate.policy.access import Act, authorise, listed_for
 from plangate.policy.commands import Verb
 from plangate.policy.gate import Block, EditFacts, RootFacts
 from plangate.policy.lookups import Lookups
@@ -12,6 +13,7 @@ from plangate.policy.order import applied_before
 from plangate.policy.plan import PASS_SECONDS, Plan, is_current
 from plangate.policy.pulls.authorship import may_plan_unasked
 from plangate.policy.pulls.candidate import Candidate
+from plangate.policy.records import Request
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.source.root import Root, Selected
@@ -84,7 +86,7 @@ def root_facts(
 ) -> list[RootFacts]:
     plans = current_plans(snapshot, candidate)
     releasing = {plan.root.name for plan in snapshot.live_plans if plan.release}
-    acknowledged = _acknowledged(snapshot)
+    acknowledged = _acknowledged(snapshot.requests)
     earlier = _applied_before(snapshot, candidate, plans)
 
     def facts(selected: Selected) -> RootFacts:
@@ -107,21 +109,30 @@ def root_facts(
     return [facts(selected) for selected in candidate.selected]
 
 
-def edit_facts(snapshot: Snapshot, candidate: Candidate) -> list[EditFacts]:
-    given = _acknowledged(snapshot)
+def edit_facts(snapshot: Snapshot, candidate: Candidate, lookups: Lookups) -> list[EditFacts]:
+    """An acknowledgement of an edit counts only while today's rules still allow whoever gave it (P3)."""
+    given = {}
+    for environment in {each for edit in candidate.rule_edits for each in edit.environments}:
+        names = listed_for(Act.ACKNOWLEDGE, environment)
+        valid = [
+            request
+            for request in snapshot.requests
+            if any(shown.rules_of == environment.name for shown in request.granted)
+            and not authorise(Act.ACKNOWLEDGE, lookups.person(request.login, names), environment)
+        ]
+        given[environment.name] = _acknowledged(valid)["", environment.name]
     return [
         EditFacts(
-            edit,
-            {each.name: by for each in edit.environments if (by := given["", each.name].get(edit.digest))},
+            edit, {each.name: by for each in edit.environments if (by := given[each.name].get(edit.digest))}
         )
         for edit in candidate.rule_edits
     ]
 
 
-def _acknowledged(snapshot: Snapshot) -> dict[tuple[str, str | None], dict[str, Sequence[str]]]:
-    """Gives who first acknowledged each digest, under the `root` and `rules_of` that it was shown with."""
+def _acknowledged(requests: Sequence[Request]) -> dict[tuple[str, str | None], dict[str, Sequence[str]]]:
+    """By what was shown and then by digest, who first acknowledged it."""
     given: dict[tuple[str, str | None], dict[str, Sequence[str]]] = defaultdict(dict)
-    for request in reversed(snapshot.requests):
+    for request in reversed(requests):
         for shown in request.granted if request.command.verb is Verb.ACKNOWLEDGE else ():
             given[shown.root, shown.rules_of] |= dict.fromkeys(
                 shown.destructive, (request.login, *request.seconded_by)

@@ -21,7 +21,7 @@ _DEPARTURES = {
     Departure.REMOVED: "left, because the default branch no longer has it",
     Departure.MOVED: "left, because a later commit moved it to another environment",
     Departure.INPUTS: "left, because a later commit changed its inputs",
-    Departure.RULES: "left, because a later commit changed who approves it",
+    Departure.RULES: "left, because a later commit changed who approves it, or whether it is applied",
     Departure.POLICIES: "left, because a later commit changed its policies",
     Departure.LOCKED: "left, because a pull request has locked it",
     Departure.OVERTAKEN: "left, because its state, or that of a root it depends on, may have changed",
@@ -100,7 +100,7 @@ def unreviewed(view: ReleaseView) -> str:
         return ""
     explanation = (
         f"**{plural(len(lines), 'change')} that no pull request showed.** The cause is drift, a direct push, "
-        "a merge past the gate, or pull requests that interact."
+        "a merge past the gate, an apply that failed or was abandoned, or pull requests that interact."
     )
     if any(plan.root.terragrunt for plan in view.changing):
         explanation += " What a pull request planned on mock outputs does not count as shown."

@@ -13,7 +13,8 @@ _UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 def rule_edit_line(edit: RuleEdit) -> str:
     """One line of Markdown, without a full stop."""
     if edit.edited is Edited.WORKFLOW:
-        return f"The workflow {code(WORKFLOW_PATH)} {'changes' if edit.after else 'is deleted'}"
+        verb = "is added again" if not edit.before else "changes" if edit.after else "is deleted"
+        return f"The workflow {code(WORKFLOW_PATH)} {verb}"
     if edit.edited is Edited.POLICIES:
         return _policies(edit)
     if edit.edited is Edited.MOVE:
