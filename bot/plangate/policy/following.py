@@ -43,6 +43,10 @@ def follow(
         snapshot.audit("unlock", None, about, roots=ledger.unlock(snapshot, holder, roots))
     if repository.tip is None:
         _adopt(snapshot, tip, roots)
+    elif not repository.tip:
+        # Before the upgrade, only the inputs that a locked root's pull request had applied were on record.
+        for name in (name for name in roots if snapshot.standing(name).locked_by):
+            snapshot.standing(name).tip_inputs = roots[name].inputs
     _note_changes(snapshot, roots)
     for name, root in roots.items():
         standing = snapshot.standing(name)

@@ -36,6 +36,7 @@ class KnownRepository:
     # It is sealed with the secret key.
     digest_key: bytes | None = None
     # The default branch's tip, once every pull request merged into it is on record. None until it is adopted.
+    # An upgrade empties it, so that nothing starts before it has been followed again.
     tip: str | None = None
     # Comments have been searched for commands up to this time.
     comments_read_at: float | None = None

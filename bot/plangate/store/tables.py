@@ -46,7 +46,7 @@ class Note:
 
 @dataclass(kw_only=True, eq=False)
 class SealedRegistration:
-    """There is at most one."""
+    """The App that the setup page created. There is at most one such row."""
 
     id: int
     code: bytes | None
@@ -67,12 +67,13 @@ def _table(name: str, record: type[Any], key: str, *indexes: Index | str) -> Tab
 
 
 def within(table: Table, repository: int) -> ColumnElement[bool]:
-    """For a table whose rows name their repository only in their subject."""
+    """Selects a repository's rows from a table that names the repository only in its subjects."""
     return type_coerce(table.c.subject, Text).like(f"{repository}/%")
 
 
 _SAVED = text("bundle IS NOT NULL")
 _LEFTOVERS = Index("ix_plans_leftovers", "repository", sqlite_where=_SAVED, postgresql_where=_SAVED)
+_UNFINISHED = Index("ix_checks_unfinished", "subject", "newest", "completed", "shown_at")
 
 deliveries = _table("deliveries", Delivery, "id", "received_at")
 work = _table("work", Work, "subject", "due_at")
@@ -83,13 +84,15 @@ roots = _table("roots", Standing, "repository name")
 pulls = _table("pulls", records.Pull, "repository number", "repository open")
 pushes = _table("pushes", records.Push, "repository pull after")
 reviews = _table("reviews", records.Review, "repository pull root")
-jobs = _table("jobs", records.Job, "id", "subject")
+jobs = _table("jobs", records.Job, "id", "subject state")
 plans = _table("plans", Plan, "id", "job", "release", "subject live", _LEFTOVERS)
 releases = _table(
-    "releases", records.Release, "id", "repository", Index(None, "subject", "number", unique=True)
+    "releases", records.Release, "id", "repository settled", Index(None, "subject", "number", unique=True)
 )
 drift = _table("drift", records.DriftWatch, "subject", "repository")
 notices = _table("notices", records.QueuedNotice, "id")
-checks = _table("checks", records.CheckWrite, "id", "repository commit", "subject newest")
-requests = _table("requests", records.Request, "id", "subject", Index(None, "comment", unique=True))
+checks = _table("checks", records.CheckWrite, "id", "repository commit", _UNFINISHED)
+requests = _table(
+    "requests", records.Request, "id", "subject answered_at", Index(None, "comment", unique=True)
+)
 audit_log = _table("audit", records.AuditEntry, "id", "repository")

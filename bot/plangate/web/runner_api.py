@@ -67,7 +67,8 @@ async def _serve(bot: Bot, request: web.Request) -> messages.Message | None:
     place = request.match_info
     caller, call = await identify(bot, _token(request), place["job"], int(place["leg"])), place["call"]
     spoken = request.headers.get(messages.VERSION_HEADER, "none")
-    if spoken != str(messages.VERSION):
+    # Only a leg's first call is checked, so that an apply under way at an upgrade can still say how it ended.
+    if call == "assignment" and spoken != str(messages.VERSION):
         reason = wording.other_protocol(spoken, await asyncio.to_thread(own_source))
         await reporting.abort(caller, messages.Aborted(reason=reason))
         raise Refuse(400, reason)

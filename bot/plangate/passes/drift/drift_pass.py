@@ -10,7 +10,7 @@ from plangate.review.checks import drift_check
 
 
 async def run(context: Context) -> None:
-    if (tip := context.snapshot.repository.tip) is None:
+    if not (tip := context.snapshot.repository.tip):
         return None
     survey = await context.repository.survey(tip)
     roots = {

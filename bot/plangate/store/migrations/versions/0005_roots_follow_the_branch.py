@@ -1,6 +1,7 @@
 """Roots are scheduled one by one, and remember what was set aside or turned down."""
 
 import json
+from collections import defaultdict
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +11,8 @@ revision = "0005"
 down_revision = "0004"
 
 _OPEN = ("planning", "needs_waiver", "needs_button", "dispatched", "applying")
+_TURNED_DOWN = ("rejected", "discarded")
+_PARKED = 10**10
 _COLUMNS: dict[str, dict[str, tuple[Any, Any]]] = {
     # Each column has its type and its default. Without a default it may be null.
     "roots": {
@@ -31,12 +34,26 @@ _COLUMNS: dict[str, dict[str, tuple[Any, Any]]] = {
     "requests": dict.fromkeys(["halves", "seconded_by"], (sa.Text, "[]")),
     "work": {"news": (sa.Text, None)},
 }
+# By table, the index that a wider one replaces, and the wider one's name and columns.
+_INDEXES = {
+    "jobs": ("ix_jobs_subject", "ix_jobs_subject_jobs_state", "subject state"),
+    "requests": ("ix_requests_subject", "ix_requests_subject_requests_answered_at", "subject answered_at"),
+    "releases": ("ix_releases_repository", "ix_releases_repository_releases_settled", "repository settled"),
+    "checks": (
+        "ix_checks_subject_checks_newest",
+        "ix_checks_unfinished",
+        "subject newest completed shown_at",
+    ),
+}
 
 
 def upgrade() -> None:
     for table, columns in _COLUMNS.items():
         for name, (kind, default) in columns.items():
             op.add_column(table, sa.Column(name, kind(), nullable=default is None, server_default=default))
+    for table, (old, new, indexed) in _INDEXES.items():
+        op.drop_index(old, table)
+        op.create_index(new, table, indexed.split())
     op.create_table(
         "pushes",
         sa.Column("repository", sa.BigInteger(), nullable=False),
@@ -48,81 +65,124 @@ def upgrade() -> None:
         sa.Column("only_base", sa.Boolean(), nullable=True),
         sa.PrimaryKeyConstraint("repository", "pull", "after", name=op.f("pk_pushes")),
     )
+    op.execute("UPDATE reviews SET changed = (digests <> '[]')")
     stored = sa.MetaData()
     stored.reflect(op.get_bind())
-    for repository in op.get_bind().execute(sa.select(stored.tables["repositories"])).all():
-        _convert_roots(stored.tables, repository)
-    _convert_receipts(stored.tables["pulls"])
-    op.execute("UPDATE reviews SET changed = (digests <> '[]')")
+    for repository in _Tables(stored).rows("repositories"):
+        _Repository(stored, repository).convert()
     op.execute("""UPDATE requests SET command = replace(command, '"slip":', '"kind":')""")
     # The Terragrunt units that these notes stood for have no standing, so each is planned once.
     op.execute("DELETE FROM notes WHERE name LIKE 'units_unseen %'")
     op.execute("ALTER TABLE roots DROP COLUMN wanted_at")
     op.execute("ALTER TABLE releases DROP COLUMN holds")
+    # No release starts until the tip has been followed again, which completes the standings.
+    op.execute("UPDATE repositories SET tip = '' WHERE tip IS NOT NULL")
+    # Open pull requests, and whatever waits for a timer, are judged by the new rules at once.
+    op.execute("UPDATE pulls SET base = NULL WHERE open")
+    op.execute(f"UPDATE work SET due_at = 0 WHERE due_at < {_PARKED}")
 
 
-def _convert_roots(tables: Any, repository: Any) -> None:
-    """Replays the releases of the default branch, oldest first."""
-    roots, releases, plans, run = tables["roots"], tables["releases"], tables["plans"], op.get_bind().execute
-    rows = {row.name: row for row in run(sa.select(roots).filter_by(repository=repository.id))}
-    new: dict[str, dict[str, Any]] = {
-        name: {
-            "tip_inputs": row.inputs or "unknown",
-            "due_at": [row.wanted_at] if row.wanted_at else [],
-            "turned_down": {},
-        }
-        for name, row in rows.items()
-    }
-    history = run(
-        sa.select(releases).filter_by(repository=repository.id).order_by("created_at", "number")
-    ).all()
-    last = {release.subject: release.id for release in history}
-    for release in history:
-        is_open, after_merge = release.stage in _OPEN, "/release/" in release.subject
-        held = release.holds and last[release.subject] == release.id and release.commit == repository.tip
-        turned_down = after_merge and release.stage in ("rejected", "discarded")
-        if not (is_open or held or turned_down):
-            continue
-        for plan in run(sa.select(plans).filter_by(release=release.id)).all():
-            root = json.loads(plan.root)
-            if root["name"] not in rows:
+class _Tables:
+    def __init__(self, stored: sa.MetaData) -> None:
+        self._tables, self._run = stored.tables, op.get_bind().execute
+
+    def rows(self, table: str, **where: object) -> list[Any]:
+        return list(self._run(sa.select(self._tables[table]).filter_by(**where)))
+
+    def update(self, table: str, where: dict[str, object], **values: object) -> None:
+        encoded = {k: json.dumps(v) if isinstance(v, list | dict) else v for k, v in values.items()}
+        self._run(sa.update(self._tables[table]).filter_by(**where).values(encoded))
+
+    def insert(self, table: str, **values: object) -> None:
+        self._run(sa.insert(self._tables[table]).values(values))
+
+
+class _Repository(_Tables):
+    """It works out what the new rules would have remembered of each root, by replaying the releases."""
+
+    def __init__(self, stored: sa.MetaData, repository: Any) -> None:
+        super().__init__(stored)
+        self.tip, self.ours = repository.tip, {"repository": repository.id}
+        self.roots = {row.name: row for row in self.rows("roots", **self.ours)}
+        self.releases = sorted(self.rows("releases", **self.ours), key=lambda row: row.number)
+        self.standings: dict[str, dict[str, Any]] = defaultdict(lambda: {"due_at": [], "turned_down": {}})
+
+    def convert(self) -> None:
+        for name, row in self.roots.items():
+            self.standings[name]["tip_inputs"] = row.inputs or "unknown"
+            self.standings[name]["due_at"] += filter(None, [row.wanted_at])
+        last = {release.subject: release.id for release in self.releases}
+        for release in self.releases:
+            if release.stage == "applying":
+                self._note_claims(release)
+            held = release.holds and last[release.subject] == release.id and release.commit == self.tip
+            if "/release/" in release.subject and (held or release.stage in (*_OPEN, *_TURNED_DOWN)):
+                self._note_unapplied(release, held)
+        for name, standing in self.standings.items():
+            if name not in self.roots:
+                self.insert("roots", name=name, epoch=0, **self.ours)
+            standing["due_at"].sort()
+            self.update("roots", self.ours | {"name": name}, **standing)
+        self._convert_receipts()
+
+    def _note_claims(self, release: Any) -> None:
+        """A claim's dependants used to learn of it only when the release ended."""
+        for plan in self.rows("plans", release=release.id):
+            if plan.state in ("pending", "reported"):
                 continue
-            standing = new[root["name"]]
-            if is_open and plan.state not in ("pending", "reported"):
-                standing["claimed"] = plan.result is None
-                for name in set(json.loads(release.dependants).get(root["name"], ())) & new.keys():
-                    new[name]["due_at"].append(plan.created_at)
-            report = json.loads(plan.report or "{}")
-            unchanged = report.get("outcome") == "no_changes" and release.stage not in ("planning", "mocked")
-            settled = (rows[root["name"]].settled_at or 0) >= plan.created_at or plan.state == "applied"
-            if not after_merge or settled or (unchanged and rows[root["name"]].inputs == root["inputs"]):
+            root = json.loads(plan.root)["name"]
+            self.standings[root]["claimed"] = plan.result is None
+            for name in json.loads(release.dependants).get(root, ()):
+                self.standings[name]["due_at"].append(plan.created_at)
+                self.standings[name]["epoch"] = self.roots[name].epoch + 1 if name in self.roots else 1
+                # A review without digests tells the next wave who its authors are.
+                for pull in json.loads(release.included):
+                    key = self.ours | {"pull": pull["number"], "root": name}
+                    if not self.rows("reviews", **key):
+                        blank = {"head": "", "digests": "[]", "acknowledged_by": "[]", "epoch": 0}
+                        self.insert("reviews", spent=False, **key, **blank)
+
+    def _note_unapplied(self, release: Any, held: bool) -> None:
+        returns = False
+        for plan in self.rows("plans", release=release.id):
+            root, report = json.loads(plan.root), json.loads(plan.report or "{}")
+            if self._is_settled(release, plan, root, report):
                 continue
-            if turned_down:
+            standing = self.standings[root["name"]]
+            digests = [change["digest"] for change in report.get("changes", ())]
+            if release.stage in _TURNED_DOWN and report.get("outcome") == "changes":
                 who = {"login": release.ended_by or "ghost", "stage": release.stage}
-                standing["turned_down"] |= {change["digest"]: who for change in report.get("changes", ())}
-            if is_open or held:
-                standing |= {"tip_inputs": root["inputs"], "release" if is_open else "set_aside": release.id}
+                standing["turned_down"] |= dict.fromkeys(digests, who)
+            if held or release.stage in _OPEN:
+                standing |= {"tip_inputs": root["inputs"], "set_aside" if held else "release": release.id}
                 standing["due_at"].append(plan.created_at)
+                returns |= not standing["turned_down"].keys().isdisjoint(digests)
+            if returns and release.stage in ("needs_button", "dispatched"):
+                self._ask_for_button(release, plan.job)
         if held:
-            run(sa.update(releases).filter_by(id=release.id).values(settled=False))
-    for name, standing in new.items():
-        standing |= {
-            "due_at": json.dumps(sorted(standing["due_at"])),
-            "turned_down": json.dumps(standing["turned_down"]),
-        }
-        run(sa.update(roots).filter_by(repository=repository.id, name=name).values(standing))
+            self.update("releases", {"id": release.id}, settled=False)
 
+    def _is_settled(self, release: Any, plan: Any, root: Any, report: Any) -> bool:
+        row = self.roots.get(root["name"])
+        if plan.state == "applied" or (row and (row.settled_at or 0) >= plan.created_at):
+            return True
+        # Format 0002 did not say when a root was settled.
+        unchanged = report.get("outcome") == "no_changes" and release.stage not in ("planning", "mocked")
+        return bool(unchanged and row and row.inputs == root["inputs"])
 
-def _convert_receipts(pulls: Any) -> None:
-    """They were kept by a release's id where it had applied something, and otherwise by its environment."""
-    run = op.get_bind().execute
-    for pull in run(sa.select(pulls.c.repository, pulls.c.number, pulls.c.receipts)).all():
-        receipts = [
-            {"release": key, "environment": key, "roots": [], "text": text, "provisional": True}
-            for key, text in json.loads(pull.receipts).items()
-        ]
-        run(
-            sa.update(pulls)
-            .filter_by(repository=pull.repository, number=pull.number)
-            .values(receipts=json.dumps(receipts))
-        )
+    def _ask_for_button(self, release: Any, plan_job: str) -> None:
+        """It carries a change that was turned down, and its check has not said so (R4)."""
+        self.update("releases", {"id": release.id}, stage="needs_button", job=plan_job, pressed_by=None)
+        if release.job != plan_job:
+            self.update("jobs", {"id": release.job, "state": "open"}, state="unwanted")
+
+    def _convert_receipts(self) -> None:
+        """They were kept by their release's id if it had claimed a root, and otherwise by its environment."""
+        environments = {release.id: release.environment_name for release in self.releases}
+        for pull in self.rows("pulls", **self.ours):
+            receipts = [
+                {"release": key, "environment": environments.get(key, key), "roots": [], "text": text}
+                | {"provisional": key not in environments}
+                for key, text in json.loads(pull.receipts).items()
+            ]
+            self.update("pulls", self.ours | {"number": pull.number}, receipts=receipts)
