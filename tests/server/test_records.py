@@ -21,6 +21,7 @@ from plangate.policy.records import (
     JobState,
     KnownRepository,
     Pull,
+    Push,
     QueuedNotice,
     Release,
     Request,
@@ -31,7 +32,8 @@ from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import Bundle, Checkout
 from plangate.source.root import Root
-from plangate.store import backups, overview, retention
+from plangate.store import backups, overview, retention, snapshots
+from plangate.store.inbox import receiving
 from plangate.store.tables import Work
 from tests.server.helpers import database, restart, waiting_release
 
@@ -120,27 +122,28 @@ async def test_retention_deletes_only_what_nothing_needs(env):
     }
     releases = {
         "unsettled": {"settled": False},
+        "held": {"stage": Stage.FAILED, "settled": False},
         "ended lately": {"changed_at": NEW},
         "left a bundle": {"plan": leftover},
-        "last": {"stage": Stage.FAILED, "holds": True, "included": [Included(number=5, author="")]},
+        "last": {"stage": Stage.FAILED, "included": [Included(number=5, author="")]},
     }
     await add(
         env,
         *(row for n, (name, parts) in enumerate(pulls.items(), 1) for row in pull(name, n, **parts)),
         review(2),
-        Standing(repository=1, name="app", locked_by=3),
+        Standing(repository=1, name="app", locked_by=3, set_aside="held"),
         Work(subject=pull_subject(4), wanted=1, due_at=NEW),
         *pull("gone", 50),
         review(50, spent=True),
         *release("gone, applied before merge", 1, subject=pull_subject(50)),
         *pull("of another repository", 50, repository=11),
         *release("gone, applied", 1, included=[Included(number=50, author="")]),
-        *release("gone, failed and followed by another", 2, stage=Stage.FAILED, holds=True),
+        *release("gone, failed and followed by another", 2, stage=Stage.FAILED),
         *(row for n, (name, parts) in enumerate(releases.items(), 3) for row in release(name, n, **parts)),
     )
 
     async with database(env) as db, db.records(1) as records:
-        assert await retention.prune(records, CUTOFF) == 25
+        assert await retention.prune(records, CUTOFF) == 26
         assert await retention.prune(records, CUTOFF) == 0
 
         async def left(column):
@@ -153,9 +156,55 @@ async def test_retention_deletes_only_what_nothing_needs(env):
             assert await left(column) == {*pulls, *releases, "of another repository"}
 
 
+async def test_a_snapshot_costs_no_more_after_a_long_history(tmp_path):
+    async def steps_to_load(db):
+        steps = []
+        async with db.records(1) as records:
+            connection = await (await records.session.connection()).get_raw_connection()
+            await connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+            for subject in (RELEASES, pull_subject(1), Subject(1, Kind.REPOSITORY)):
+                await snapshots.load(records, subject)
+            await connection.driver_connection.set_progress_handler(None, 1)
+        return len(steps)
+
+    def past(numbers):
+        for n in numbers:
+            *rows, request = release(f"release {n}", n)
+            # It was answered before the last release began.
+            request.answered_at = OLD - 1
+            yield from [*rows, request]
+            yield from pull(f"pull {n}", n)
+
+    env = {"PLANGATE_DATABASE_URL": f"sqlite:///{tmp_path}/db"}
+    async with database(env) as db:
+        await db.migrate()
+        await add(
+            env, KnownRepository(id=1, name="acme/infra", installation=1, tip="tip"), *past(range(1, 4))
+        )
+        at_first = await steps_to_load(db)
+        await add(env, *past(range(4, 200)))
+        assert await steps_to_load(db) < at_first * 1.2
+
+
+async def test_a_push_that_a_webhook_stores_during_a_decision_is_kept_once(postgres_url):
+    def push():
+        return Push(repository=1, pull=1, after="b", before="a", login="writer", bot=False)
+
+    env = {"PLANGATE_DATABASE_URL": postgres_url}
+    async with database(env) as db:
+        await db.migrate()
+        await add(env, KnownRepository(id=1, name="acme/infra", installation=1))
+        async with db.records(1) as records, snapshots.deciding(records, pull_subject(1)) as snapshot:
+            snapshot.pushes.append(push())
+            async with receiving(db) as inbox:
+                await inbox.add_push(push())
+        async with db.records(1) as records:
+            assert len(await records.all(Push)) == 1
+
+
 async def test_status_shows_releases_locks_and_stuck_work(env, plangate):
     assert await plangate(env, "status") == "Releases: none\n\nLocks: none\n\nStuck work: none\n"
-    failed = {"stage": Stage.FAILED, "holds": True}
+    failed = {"stage": Stage.FAILED, "settled": False}
     await add(
         env,
         *release("followed", 1, **failed),
@@ -165,6 +214,7 @@ async def test_status_shows_releases_locks_and_stuck_work(env, plangate):
         *release("active", 1, subject=pull_subject(5), stage=Stage.APPLYING),
         Standing(repository=1, name="infra/dev/app", locked_by=5),
         Standing(repository=1, name="free"),
+        Standing(repository=1, name="set aside", set_aside="held"),
         Work(subject=pull_subject(5), wanted=1, due_at=4e9, failures=3, error="No\x1b[2J way"),
         Work(subject=pull_subject(6), wanted=1, due_at=0),
         Work(subject=pull_subject(7), wanted=1, due_at=0, leased_until=4e9),

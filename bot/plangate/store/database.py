@@ -13,8 +13,7 @@ import alembic.config
 import alembic.util
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Table, case, exists, make_url, select, text, true
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, case, exists, make_url, select, text, true
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 
@@ -23,7 +22,7 @@ from plangate.store.lease import Lease, LeaseLost
 from plangate.store.postgres import postgres_engine
 from plangate.store.sqlite import sqlite_engine
 from plangate.store.tables import Note, Work, notes, repositories, work
-from plangate.store.transaction import Records
+from plangate.store.transaction import Records, insert
 
 DatabaseUrl = URL
 
@@ -55,7 +54,7 @@ def parse_url(url: str) -> URL:
     if not parsed.database or parsed.database == ":memory:":
         raise StoreError("It must name a database that outlives the process.")
     if mode := parsed.query.get("sslmode"):
-        # Hosting providers hand out libpq's name for it.
+        # Hosting providers hand out URLs with libpq's `sslmode`, which asyncpg calls `ssl`.
         parsed = parsed.difference_update_query(["sslmode"]).update_query_dict({"ssl": str(mode)})
     if parsed.get_backend_name() == "postgresql" and (unknown := parsed.query.keys() - _POSTGRES_OPTIONS):
         raise StoreError(
@@ -69,11 +68,11 @@ class Database:
     """Keep transactions short, and never open one inside another: SQLite has a single connection."""
 
     def __init__(self, url: URL, clock: Callable[[], float] = time.time, *, replica: bool = False) -> None:
-        """A `replica` is a server, whose transactions others wait for."""
+        """A server is a `replica`. Its transactions get time limits, because others wait for them."""
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = sqlite_engine(url) if self.is_sqlite else postgres_engine(url, replica)
         self.now = clock
-        # Set when this process has made work due.
+        # It is set when this process has made work due.
         self.stirred = asyncio.Event()
         self._sessions = async_sessionmaker(self.engine, expire_on_commit=False)
         self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
@@ -96,9 +95,6 @@ class Database:
     async def close(self) -> None:
         await self.engine.dispose()
 
-    def insert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
-        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
-
     def session(self) -> AbstractAsyncContextManager[AsyncSession]:
         return self._sessions.begin()
 
@@ -113,7 +109,7 @@ class Database:
                 lease.require(self.now())
             records = Records(session, repository, self.now())
             yield records
-            # Without a lease it is no pass, but news from a runner or a person.
+            # A transaction without a lease brings news from a runner or a person, which is urgent.
             await self.mark_due(session, records.marked, urgent=records.urgent or lease is None)
         if records.marked:
             self.stirred.set()
@@ -129,10 +125,10 @@ class Database:
 
     async def set_note(self, name: str, value: object) -> None:
         """It takes one statement, because a replica that was frozen may be writing the same note."""
-        insert = self.insert(notes).values(name=name, value=str(value))
         async with self.session() as session:
+            new = insert(session, notes).values(name=name, value=str(value))
             await session.execute(
-                insert.on_conflict_do_update(index_elements=["name"], set_={"value": str(value)})
+                new.on_conflict_do_update(index_elements=["name"], set_={"value": str(value)})
             )
 
     async def mark_due(
@@ -141,19 +137,19 @@ class Database:
         """Only news from outside is `urgent` and ends a backoff, or failing passes would wake each other."""
         if not subjects:
             return
-        insert = self.insert(work)
+        new = insert(session, work)
         # A subject that waits keeps its place, or one that is marked often would never get to the front.
-        stays = (work.c.due_at < insert.excluded.due_at) & work.c.lease.is_(None)
+        stays = (work.c.due_at < new.excluded.due_at) & work.c.lease.is_(None)
         stays = stays if urgent else stays | (work.c.failures > 0)
         again = {
             "wanted": work.c.wanted + 1,
-            "due_at": case((stays, work.c.due_at), else_=insert.excluded.due_at),
+            "due_at": case((stays, work.c.due_at), else_=new.excluded.due_at),
         }
         # The rows are locked in one order, so that two transactions cannot deadlock.
         rows = [
             asdict(Work(subject=subject, wanted=1, due_at=self.now())) for subject in sorted(set(subjects))
         ]
-        await session.execute(insert.on_conflict_do_update(index_elements=["subject"], set_=again), rows)
+        await session.execute(new.on_conflict_do_update(index_elements=["subject"], set_=again), rows)
 
 
 async def _take_turn(session: AsyncSession, repository: int, lease: Lease | None) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import asdict, fields
+from dataclasses import fields
 
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -12,14 +12,15 @@ from plangate.policy.offer import Offer
 from plangate.policy.records import CheckWrite, Job, Push, Request
 from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database
-from plangate.store.tables import checks, deliveries, pushes, repositories, requests, work
+from plangate.store.tables import checks, deliveries, repositories, requests, work
+from plangate.store.transaction import add_push, insert
 
 
 @asynccontextmanager
 async def receiving(db: Database) -> AsyncIterator["Inbox"]:
-    """One transaction, at whose end the inbox's subjects become due."""
+    """Opens one transaction, at whose end the inbox's subjects become due."""
     async with db.session() as session:
-        yield (inbox := Inbox(db, session))
+        yield (inbox := Inbox(session, db.now()))
         await db.mark_due(session, inbox.due, urgent=True)
         for subject, news in inbox.news.items():
             await session.execute(update(work).filter_by(subject=subject).values(news=news))
@@ -28,20 +29,17 @@ async def receiving(db: Database) -> AsyncIterator["Inbox"]:
 
 
 class Inbox:
-    def __init__(self, db: Database, session: AsyncSession) -> None:
-        self._db = db
+    def __init__(self, session: AsyncSession, now: float) -> None:
         self._session = session
-        self.now = db.now()
+        self.now = now
         self.due: set[Subject] = set()
-        # By subject, what its pass should find when it reads GitHub.
+        # This says what each subject's pass should find when it reads GitHub.
         self.news: dict[Subject, News] = {}
 
     async def is_new(self, delivery: str) -> bool:
         """Notes the delivery, so that it is new only once."""
-        insert = self._db.insert(deliveries).values(id=delivery, received_at=self.now)
-        return (
-            await self._session.scalar(insert.on_conflict_do_nothing().returning(deliveries.c.id)) is not None
-        )
+        new = insert(self._session, deliveries).values(id=delivery, received_at=self.now)
+        return await self._session.scalar(new.on_conflict_do_nothing().returning(deliveries.c.id)) is not None
 
     async def know_repositories(self, places: Mapping[int, tuple[str, int]]) -> None:
         """Takes each one's name and installation, by id. Those for which that is news become due."""
@@ -49,8 +47,8 @@ class Inbox:
         known = {row.id: (row.name, row.installation) for row in rows}
         for id, (name, installation) in sorted(places.items() - known.items()):
             values = {"name": name, "installation": installation}
-            insert = self._db.insert(repositories).values(id=id, **values)
-            await self._session.execute(insert.on_conflict_do_update(index_elements=["id"], set_=values))
+            new = insert(self._session, repositories).values(id=id, **values)
+            await self._session.execute(new.on_conflict_do_update(index_elements=["id"], set_=values))
             self.due.add(Subject(id, Kind.REPOSITORY))
 
     async def forget_installation(self, repository: int, installation: int) -> None:
@@ -68,18 +66,18 @@ class Inbox:
     async def offer_shown(
         self, subject: Subject, name: str, before: float, *, completed: bool
     ) -> Offer | None:
-        """What the subject's check of that name offered just before that time."""
+        """Gives what the subject's check of that name offered just before that time."""
         query = select(CheckWrite).filter_by(subject=subject, name=name).where(checks.c.shown_at < before)
         query = query.where(checks.c.completed) if completed else query
         shown = await self._session.scalar(query.order_by(checks.c.created_at.desc()).limit(1))
         return shown.offer if shown else None
 
     async def add_push(self, push: Push) -> None:
-        await self._session.execute(self._db.insert(pushes).values(asdict(push)).on_conflict_do_nothing())
+        await add_push(self._session, push)
 
     async def add_request(self, request: Request) -> None:
         """A comment is stored once, whether a webhook or the sweep found it."""
         values = {each.name: getattr(request, each.name) for each in fields(request) if each.init}
-        insert = self._db.insert(requests).values(**values).on_conflict_do_nothing()
-        if await self._session.scalar(insert.returning(requests.c.id)):
+        new = insert(self._session, requests).values(**values).on_conflict_do_nothing()
+        if await self._session.scalar(new.returning(requests.c.id)):
             self.due.add(request.subject)

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 from plangate.store.database import Database
 from plangate.store.sealing import Sealer
 from plangate.store.tables import registration
+from plangate.store.transaction import insert
 
 
 class Credentials(msgspec.Struct, frozen=True, kw_only=True):
@@ -32,16 +33,17 @@ class Registration:
         return msgspec.json.decode(self._sealer.open(sealed), type=Credentials) if sealed else None
 
     async def code(self) -> str | None:
-        """The same on every replica, and None once the App is registered."""
+        """Gives the same code on every replica, and None once the App is registered."""
         fresh = self._sealer.seal(secrets.token_urlsafe(24).encode())
         async with self._db.session() as session:
-            insert = self._db.insert(registration).values(id=1, code=fresh)
-            await session.execute(insert.on_conflict_do_nothing())
+            await session.execute(
+                insert(session, registration).values(id=1, code=fresh).on_conflict_do_nothing()
+            )
             sealed = await session.scalar(select(registration.c.code))
         return self._sealer.open(sealed).decode() if sealed else None
 
     async def complete(self, credentials: Credentials) -> bool:
-        """False when another App came first."""
+        """Gives False when another App was registered first."""
         sealed = self._sealer.seal(msgspec.json.encode(credentials))
         first = update(registration).filter_by(credentials=None).values(code=None, credentials=sealed)
         async with self._db.session() as session:

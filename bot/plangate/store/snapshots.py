@@ -1,4 +1,8 @@
-"""Loading a subject's snapshot, and saving what was decided on it."""
+"""Loading a subject's snapshot, and saving what was decided on it.
+
+Each alternative of a query's condition has an index of its own, so that loading does not slow down as the
+history grows.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -37,7 +41,7 @@ from plangate.store.tables import (
     within,
     work,
 )
-from plangate.store.transaction import Records
+from plangate.store.transaction import Records, add_push
 
 
 class UnknownRepository(Exception):
@@ -49,7 +53,7 @@ async def deciding(records: Records, subject: Subject, plan: str | None = None) 
     """Gives a snapshot, and saves it unless the block raises."""
     snapshot = await load(records, subject, plan)
     loaded = [*snapshot.reviews, *filter(None, [snapshot.drift])]
-    known = set(snapshot.standings)
+    known, known_pushes = set(snapshot.standings), set(snapshot.pushes)
     yield snapshot
     kept = [*snapshot.reviews, *filter(None, [snapshot.drift])]
     for gone in set(loaded) - set(kept):
@@ -60,13 +64,10 @@ async def deciding(records: Records, subject: Subject, plan: str | None = None) 
         QueuedNotice(repository=subject.repository, notice=n, created_at=records.now)
         for n in snapshot.notices
     ]
-    owned = [
-        *snapshot.pulls.values(),
-        *snapshot.releases,
-        *snapshot.plans,
-        *snapshot.jobs.values(),
-        *snapshot.pushes,
-    ]
+    # A webhook stores its push without waiting for the repository's turn, and may have been first.
+    for push in set(snapshot.pushes) - known_pushes:
+        await add_push(records.session, push)
+    owned = [*snapshot.pulls.values(), *snapshot.releases, *snapshot.plans, *snapshot.jobs.values()]
     records.session.add_all([*kept, *new, *owned, *snapshot.entries, *notices])
     records.marked |= snapshot.due | ({NOTICES} if notices else set())
     records.urgent |= snapshot.urgent
@@ -90,7 +91,7 @@ async def load(records: Records, subject: Subject, plan: str | None = None) -> S
     await _load_roots(records, snapshot)
     await _load_requests(records, snapshot)
     if plan is None:
-        snapshot.checks = await records.all(CheckWrite, subject=subject, newest=True)
+        await _load_checks(records, snapshot)
         for number in subject.pulls:
             snapshot.pushes = await records.all(Push, repository=subject.repository, pull=number)
     if subject.kind is Kind.REPOSITORY:
@@ -101,29 +102,44 @@ async def load(records: Records, subject: Subject, plan: str | None = None) -> S
 async def _load_releases(records: Records, snapshot: Snapshot) -> None:
     subject, ours = snapshot.subject, releases.c.subject == snapshot.subject
     last = select(func.max(releases.c.number)).where(ours).scalar_subquery()
-    pressed_on = releases.c.commit.in_({request.offer.commit for request in snapshot.waiting})
-    wanted = ~releases.c.settled
-    wanted |= ours if subject.pulls else ours & ((releases.c.number == last) | pressed_on)
-    found = await records.all(Release, wanted, repository=subject.repository)
-    snapshot.releases = sorted(found, key=lambda release: release.number)
+    wanted = (releases.c.repository == subject.repository) & ~releases.c.settled
+    wanted |= ours if subject.pulls else ours & (releases.c.number == last)
+    if pressed_on := {request.offer.commit for request in snapshot.waiting}:
+        wanted |= ours & releases.c.commit.in_(pressed_on)
+    snapshot.releases = sorted(await records.all(Release, wanted), key=lambda release: release.number)
 
 
 async def _load_work(records: Records, snapshot: Snapshot, plan: str | None) -> None:
-    """The subject's plans and jobs that can still change, or that a check may have to show."""
-    pressed_on = {request.offer.commit for request in snapshot.waiting}
+    """Loads the subject's plans and jobs that can still change, or that a check may have to show."""
+    subject, pressed_on = snapshot.subject, {request.offer.commit for request in snapshot.waiting}
     shown = [each for each in snapshot.own_releases if not each.settled or each.commit in pressed_on]
     unjudged = [snapshot.drift.job] if snapshot.drift and snapshot.drift.job else []
     if plan:
-        snapshot.plans = await records.all(Plan, id=plan, subject=snapshot.subject)
+        snapshot.plans = await records.all(Plan, id=plan, subject=subject)
         snapshot.only = {name for each in snapshot.plans for name in _around(snapshot, each)}
     else:
-        in_use = plans.c.live | plans.c.release.in_([each.id for each in shown]) | plans.c.job.in_(unjudged)
-        snapshot.plans = await records.all(Plan, in_use, subject=snapshot.subject)
+        live = (plans.c.subject == subject) & plans.c.live
+        in_use = live | plans.c.release.in_([each.id for each in shown]) | plans.c.job.in_(unjudged)
+        snapshot.plans = await records.all(Plan, in_use)
     named = {*unjudged, *(each.job for each in shown), *(each.job for each in snapshot.plans)}
-    found = await records.all(
-        Job, (jobs.c.state != JobState.ENDED) | jobs.c.id.in_(named), subject=snapshot.subject
-    )
+    unended = (jobs.c.subject == subject) & jobs.c.state.in_([JobState.OPEN, JobState.UNWANTED])
+    found = await records.all(Job, unended | jobs.c.id.in_(named))
     snapshot.jobs = {job.id: job for job in sorted(found, key=lambda job: job.created_at)}
+
+
+async def _load_checks(records: Records, snapshot: Snapshot) -> None:
+    """An environment has a check on most commits, so only those that may be written again are loaded."""
+    subject = snapshot.subject
+    ours = (checks.c.subject == subject) & checks.c.newest
+    wanted: ColumnElement[bool] = ours
+    if subject.kind in (Kind.RELEASE, Kind.DRIFT):
+        commits = {snapshot.repository.tip, *(each.commit for each in snapshot.own_releases)}
+        in_use = select(checks.c.id).filter_by(repository=subject.repository)
+        running = select(checks.c.id).where(ours, ~checks.c.completed)
+        unconfirmed = select(checks.c.id).where(ours, checks.c.completed, checks.c.shown_at.is_(None))
+        wanted = checks.c.id.in_(in_use.where(checks.c.commit.in_(commits)).union(running, unconfirmed))
+    found = await records.all(CheckWrite, wanted)
+    snapshot.checks = [each for each in found if each.newest and each.subject == subject]
 
 
 def _around(snapshot: Snapshot, plan: Plan) -> list[str]:
@@ -132,26 +148,27 @@ def _around(snapshot: Snapshot, plan: Plan) -> list[str]:
 
 
 async def _load_roots(records: Records, snapshot: Snapshot) -> None:
-    """The standings, the reviews that the subject needs, and the pull requests that those belong to."""
+    """Loads the standings, the reviews that the subject needs, and those reviews' pull requests."""
     subject, only, ours = snapshot.subject, snapshot.only, {"repository": snapshot.repository.id}
-    few = [] if only is None else [roots.c.name.in_(only)]
+    few: list[ColumnElement[bool]] = [] if only is None else [roots.c.name.in_(only)]
     snapshot.standings = {each.name: each for each in await records.all(Standing, *few, **ours)}
     few = [] if only is None else [reviews.c.root.in_(only)]
     if subject.pulls:
         few.append(reviews.c.pull.in_(subject.pulls))
     elif subject.kind is not Kind.GROUP:
-        merged = select(pulls.c.number).filter_by(**ours).where(pulls.c.merge_commit.is_not(None))
-        few.append(reviews.c.pull.in_(merged))
+        its_pull = select(pulls).filter_by(number=reviews.c.pull, **ours)
+        few.append(its_pull.where(pulls.c.merge_commit.is_not(None)).exists())
     snapshot.reviews = await records.all(Review, *few, **ours)
     numbers = {*subject.pulls, *(review.pull for review in snapshot.reviews)}
     numbers |= {pull.number for release in snapshot.own_releases for pull in release.included}
-    wanted: ColumnElement[bool] = pulls.c.number.in_(numbers)
-    wanted = wanted | pulls.c.open if subject.kind in (Kind.REPOSITORY, Kind.GROUP) else wanted
-    snapshot.pulls = {pull.number: pull for pull in await records.all(Pull, wanted, **ours)}
+    found = await records.all(Pull, pulls.c.number.in_(numbers), **ours)
+    if subject.kind in (Kind.REPOSITORY, Kind.GROUP):
+        found += await records.all(Pull, open=True, **ours)
+    snapshot.pulls = {pull.number: pull for pull in found}
 
 
 async def _load_requests(records: Records, snapshot: Snapshot) -> None:
-    """All of a pull request's, since they hold its acknowledgements. Of others, those that a check shows."""
+    """A pull request needs all of them for its acknowledgements. Others need those that a check shows."""
     times = [each.created_at for each in snapshot.own_releases]
     times += [snapshot.drift.checked_at or 0] if snapshot.drift else []
     since = 0 if snapshot.subject.pulls else min(times, default=snapshot.now)
@@ -165,7 +182,7 @@ async def _load_requests(records: Records, snapshot: Snapshot) -> None:
 
 
 async def _dormant(records: Records, tip: str | None) -> set[Subject]:
-    """Parked work, drift schedules, and the subjects that have a check running on the tip."""
+    """Gives parked work, drift schedules, and the subjects that have a check running on the tip."""
     ours = {"repository": records.repository_id}
     parked = select(work.c.subject).where(work.c.due_at >= PARKED, within(work, records.repository_id))
     running = select(checks.c.subject).filter_by(commit=tip, newest=True, completed=False, **ours)

@@ -1,16 +1,28 @@
 """One transaction's view of one repository's records, for the steps that need no whole snapshot."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import asdict
 from typing import TypeVar
 
-from sqlalchemy import ColumnElement, inspect, select, update
+from sqlalchemy import ColumnElement, Table, inspect, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from plangate.policy.plan import Plan, PlanState
+from plangate.policy.records import Push
 from plangate.policy.subject import Kind, Subject
-from plangate.store.tables import plans, pulls
+from plangate.store.tables import plans, pulls, pushes
 
 R = TypeVar("R")
+
+
+def insert(session: AsyncSession, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """Unlike SQLAlchemy's plain insert, it can say what to do about a conflict."""
+    return sqlite.insert(table) if session.get_bind().dialect.name == "sqlite" else postgresql.insert(table)
+
+
+async def add_push(session: AsyncSession, push: Push) -> None:
+    await session.execute(insert(session, pushes).values(asdict(push)).on_conflict_do_nothing())
 
 
 class Records:
@@ -52,7 +64,7 @@ class Records:
         return await self._any_plan(plans.c.release == release, saved)
 
     async def leftovers(self) -> list[Plan]:
-        """The plans whose bundles are still in a store, though their keys are gone."""
+        """Gives the plans whose bundles are still in a store, though their keys are gone."""
         unreadable = plans.c.bundle.is_not(None), plans.c.bundle_key.is_(None)
         return await self.all(Plan, *unreadable, repository=self.repository_id)
 
