@@ -10,6 +10,7 @@ from plangate.store.registration import Credentials, Registration
 from plangate.store.sealing import Sealer
 from plangate.web.site import ConfigError
 from tests.server.helpers import database, new_infra, restart, waiting_release, without_credentials
+from tests.support.impostor import call, take_apply
 from tests.support.infra import resource
 
 
@@ -68,6 +69,36 @@ async def test_p1_pg_restore_is_noticed_and_an_ordinary_restart_voids_nothing(
     assert first.id not in [row.id for row in live]
     await restart(world)
     assert (await world.audit()).count(("restore", None)) == 1
+
+
+async def test_p6_a_release_that_was_planning_at_the_backup_is_planned_again(world, plangate):
+    infra = new_infra(world)
+    world.github.install(infra.repo)
+    await world.settle()
+    world.github.runners.pause()
+    await infra.push(resource("db", 1))
+    await world.stop_bot()
+    await plangate(world.bot_env, "restore", "--in-place")
+    await world.start_bot()
+    await world.settle()
+    world.github.runners.resume()
+    await world.settle()
+    assert [run.conclusion for run in infra.runs()] == ["cancelled", "success"]
+    assert "Apply" in infra.apply_check().buttons
+
+
+async def test_p9_a_leg_that_began_under_the_former_protocol_may_finish(infra):
+    await infra.merge(resource("db", 2))
+    job, plan = await take_apply(infra)
+    for name, more in (("claim", {}), ("start", {"nonce": "n"}), ("finish", {"applied": True})):
+        assert (await call(infra.world, job, name, {"plan": plan} | more, version=1)).status < 300
+    job.complete()
+    await infra.world.settle()
+    assert infra.apply_check().title == "Applied"
+
+    infra.world.github.runners.pause()
+    await infra.open(resource("db", 3))
+    assert (await call(infra.world, infra.world.github.runners.take(), "assignment", version=1)).status == 400
 
 
 async def test_p1_a_backup_copied_into_place_or_a_marked_snapshot_counts_as_restored(

@@ -14,11 +14,14 @@ from sqlalchemy import delete, select, text, update
 
 from plangate.policy.drift import Finding, IssueRecord, Verdict
 from plangate.policy.records import AuditEntry, DriftWatch, Pull, QueuedNotice, Release, Review
+from plangate.policy.releases import ledger
+from plangate.policy.stages import Stage
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database, StoreError
+from plangate.store.snapshots import deciding
 from plangate.store.tables import Note, notes, plans, repositories
-from plangate.store.transaction import Records
+from plangate.store.transaction import Records, insert
 
 _HOME = "home"
 _NOWHERE = "backup"
@@ -64,7 +67,7 @@ async def recover(db: Database) -> bool:
     """Voids the plans of a database that was restored, and says whether it was."""
     async with db.session() as session:
         home = "sqlite" if db.is_sqlite else await session.scalar(_POSTGRES_HOME)
-        await session.execute(db.insert(notes).values(name=_HOME, value=home).on_conflict_do_nothing())
+        await session.execute(insert(session, notes).values(name=_HOME, value=home).on_conflict_do_nothing())
         # Replicas that start together wait here.
         note = await session.get_one(Note, _HOME, with_for_update=True)
         if note.value == home:
@@ -77,7 +80,14 @@ async def recover(db: Database) -> bool:
 
 async def _void(db: Database, records: Records) -> None:
     session, ours = records.session, {"repository": records.repository_id}
-    # No root has this epoch, so each plan counts as overtaken, and is made again.
+    for subject in {release.subject for release in await records.all(Release, settled=False, **ours)}:
+        records.marked.add(subject)
+        async with deciding(records, subject) as snapshot:
+            # One that was applying ends with its run. Its plans can no longer be claimed.
+            for release in snapshot.open_releases:
+                if release.stage is not Stage.APPLYING:
+                    ledger.move(snapshot, release, Stage.REPLACED)
+    # No root has the epoch -1, so each plan counts as overtaken, and is made again.
     usable = update(plans).filter_by(**ours).where(plans.c.live | plans.c.bundle_key.is_not(None))
     await session.execute(usable.values(live=False, bundle_key=None, epoch=-1))
     # The backup does not know what has been turned down since, so no review in it counts.
@@ -104,10 +114,6 @@ async def _void(db: Database, records: Records) -> None:
             repository=subject.repository,
         )
     )
-    due = {
-        subject._replace(kind=Kind.PULL, key=str(pull.number))
-        for pull in await records.all(Pull, open=True, **ours)
-    }
-    await db.mark_due(
-        session, due | {each.subject for each in await records.all(Release, settled=False, **ours)}
-    )
+    for pull in await records.all(Pull, open=True, **ours):
+        records.marked.add(subject._replace(kind=Kind.PULL, key=str(pull.number)))
+    await db.mark_due(session, records.marked)
