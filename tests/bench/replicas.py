@@ -75,8 +75,10 @@ async def _stream(world):
     memory[0].append(_megabytes(processes[0]))
     assert all(gate(pull).conclusion == "success" for pull in pulls)
     assert len(await world.rows(Request)) == len(commands)
-    accepted = {each.guid for each in webhooks.deliveries[first:][:DELIVERIES] if each.status == 202}
-    lost = accepted - {row.id for row in await world.rows(Delivery)}
+    accepted = [each for each in webhooks.deliveries[first:][:DELIVERIES] if each.status == 202]
+    # The echoes of the bot's own writes are not stored, and the commands were counted above.
+    lost = {each.guid for each in accepted if each.event == "pull_request"}
+    lost -= {row.id for row in await world.rows(Delivery)}
     print(f"  {len(accepted):,} accepted in {seconds:.0f} s, of which {len(lost)} are lost (target: 0)")
     later = time.monotonic() - began - seconds
     print(f"  {DELIVERIES - len(accepted)} went to the dead replica. {later:.0f} s after the last delivery,")

@@ -58,6 +58,15 @@ async def test_p5_a_delivery_counts_once_whatever_its_id_and_its_subject_look_li
     assert {lease.subject: lease.wanted for lease in await Queue(db).lease(10)} == {PULL: 1, group: 1}
 
 
+async def test_the_echo_of_a_check_or_of_someone_elses_run_costs_no_transaction(db):
+    commits = []
+    event.listen(db.engine.sync_engine, "commit", commits.append)
+    await deliver(db, "check_run", action="completed", check_run={"id": 1})
+    await deliver(db, "check_suite", action="requested", check_suite={"id": 1})
+    await deliver(db, "workflow_run", action="completed", workflow_run={"display_title": "Lint"})
+    assert commits == []
+
+
 async def test_a_webhook_during_a_pass_earns_another_at_once(db):
     queue = Queue(db)
     await deliver(db)

@@ -92,14 +92,27 @@ class _Delivery(Struct):
 
 async def store(db: Database, delivery_id: str, name: str, event: Event) -> set[Subject]:
     """Gives what the webhook made due, which is nothing if it was stored before."""
+    if not (event.repository and event.installation) or _is_idle(name, event):
+        return set()
     async with receiving(db) as inbox:
-        if event.repository and event.installation and await inbox.is_new(delivery_id):
+        if await inbox.is_new(delivery_id):
             # This comes before any request is stored, because a pass takes its locks in that order.
             await inbox.know_repositories(
                 {event.repository.id: (event.repository.full_name, event.installation.id)}
             )
             await HANDLERS[name](_Delivery(event, event.repository, inbox))
     return inbox.due
+
+
+def _is_idle(name: str, event: Event) -> bool:
+    """Most webhooks only echo what the bot or someone's CI has written, and are not worth a transaction."""
+    if name in ("check_run", "check_suite"):
+        return event.action not in ("requested_action", "rerequested")
+    if name == "issue_comment":
+        return not (event.action == "created" and event.comment and command_in(event.comment))
+    if name == "workflow_run":
+        return not (event.workflow_run and job_id_in(event.workflow_run.display_title or ""))
+    return False
 
 
 def command_in(comment: Comment) -> Command | None:
@@ -175,7 +188,7 @@ async def _check_run(delivery: _Delivery) -> None:
 
 
 async def _check_suite(delivery: _Delivery) -> None:
-    if (suite := delivery.event.check_suite) and delivery.event.action == "rerequested":
+    if suite := delivery.event.check_suite:
         for check in await delivery.inbox.checks(delivery.repository.id, commit=suite.head_sha, newest=True):
             # A pull request's gate offers all of its roots, so its plan checks are left out.
             if check.name == GATE or check.subject.kind in (Kind.RELEASE, Kind.DRIFT):
@@ -183,7 +196,7 @@ async def _check_suite(delivery: _Delivery) -> None:
 
 
 async def _issue_comment(delivery: _Delivery) -> None:
-    if delivery.event.comment and delivery.event.action == "created":
+    if delivery.event.comment:
         await hear(delivery.inbox, delivery.repository.id, delivery.event.comment)
 
 
