@@ -159,7 +159,17 @@ class Play:
                 await trouble.__aexit__(None, None, None)
 
     async def _is_idle(self):
-        return all(row.subject.kind is Kind.SWEEP and not row.error for row in await self.world.rows(Work))
+        """An open pull request keeps a daily timer, in case GitHub deletes its checks."""
+        far = clock() + LONGEST_RECOVERY_SECONDS
+        open_pulls = {(number,) for number, pull in self.repo.pulls.items() if pull.state == "open"}
+        return all(
+            not row.error
+            and (
+                row.subject.kind is Kind.SWEEP
+                or (tuple(row.subject.pulls) in open_pulls and row.due_at > far)
+            )
+            for row in await self.world.rows(Work)
+        )
 
     async def _until_next_timer(self):
         if self._open or self.runners.working:
@@ -175,9 +185,7 @@ class Play:
         repo, model = self.repo, self.people.model
         assert not [line for line in self.world.journal if "Traceback" in line]
         stored = {row.id for row in await self.world.rows(Delivery)}
-        accepted = [
-            each for each in self.github.webhooks.log if each.status == 202 and each.event in HANDLERS
-        ]
+        accepted = [each for each in self.github.webhooks.log if each.status == 202 and _is_news(each)]
         assert not [each for each in accepted if each.guid not in stored], "P5: an accepted webhook is lost"
         self.reached["webhooks refused"] += sum(each.status == 503 for each in self.github.webhooks.log)
 
@@ -215,3 +223,12 @@ class Play:
             check for check in self.repo.checks().values() if check.conclusion not in ("success", "cancelled")
         ]
         return found | {"the tip's failures": [(check.name, check.title) for check in failed]}
+
+
+def _is_news(delivery):
+    """The bot need not store the echoes of its own checks and comments."""
+    if delivery.event in ("check_run", "check_suite"):
+        return delivery.action in ("requested_action", "rerequested")
+    return delivery.event in HANDLERS and (
+        delivery.event != "issue_comment" or delivery.payload["comment"]["user"]["type"] != "Bot"
+    )

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import aiohttp
 
+from plangate.protocol.messages import SKIP_STATUS, WAIT_STATUS
 from tests.fake_github.stamps import clock
 from tests.search.runner import Runner
 from tests.support.impostor import call
@@ -100,7 +101,7 @@ class _Runner(Runner):
             again = await self._insist(name, message)
             assert name == "assignment" or again.status == answer.status, (name, answer, again)
         self._world.note(f"{self.job.run}: {name} {answer.status} {answer.body.get('error', '')}")
-        assert answer.status in (200, 204, 403, 409), (name, answer)
+        assert answer.status in (200, 204, 403, 409, SKIP_STATUS, WAIT_STATUS), (name, answer)
         return answer
 
     async def _insist(self, name, message):

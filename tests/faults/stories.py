@@ -105,9 +105,8 @@ class People:
                 yield from self._asked_by(check, wants, pull)
         newest = {(c.name, c.sha): c for c in self.repo.check_runs if c.sha not in self.model.heads}
         for check in newest.values():
-            # A release that failed on an earlier commit has a successor already.
-            if check.sha == self.repo.tip or "Apply" in check.buttons:
-                yield from self._asked_by(check, ["Apply"])
+            # A root that was set aside stays so on later commits, unless they change it (R4).
+            yield from self._asked_by(check, ["Apply"])
 
     def _asked_by(self, check, wants, pull=None):
         if check in self._answered:
@@ -186,10 +185,22 @@ def _second_thoughts(people):
     yield people.is_deployed
 
 
+def _one_after_another(people):
+    """The second merge takes the root out of the first one's release, unless that has claimed it (R3)."""
+    first, second = people.open(DB, ["db"], "Acknowledge"), people.open(DB, ["cache"], "Acknowledge")
+    yield lambda: _passes(first)() and _passes(second)()
+    people.merge(first, "merge")
+    merged = people.repo.tip
+    yield lambda: people.repo.checks(merged) or people.repo.tip != merged
+    second.merge("squash", by="admin", bypass=True)
+    yield people.is_deployed
+
+
 STORIES = [
     Story(_after_merge, "reviewers"),
     Story(_before_merge, "reviewers", github={"rule_order": "after"}),
     Story(_second_thoughts, "button", github={"run_details": False}),
     Story(_after_merge, "none", github={"run_details": False}),
     Story(_by_comments, "button", resources=tuple(MANY)),
+    Story(_one_after_another, "reviewers"),
 ]

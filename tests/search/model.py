@@ -1,4 +1,4 @@
-"""What is true, kept from git, the runners' calls and people's clicks alone, and P1 and P2 over it.
+"""What is true, kept from git, the runners' calls and people's clicks alone, and P1, P2 and P9 over it.
 
 Nothing here comes from the bot's code or tables, so a mistake there is not repeated here.
 """
@@ -81,6 +81,7 @@ class Model:
         self.approved = set()  # of runs
         self.locks = {}  # root: pull request
         self.reviewed = defaultdict(dict)  # root: {merge commit: changes}
+        self.turned_down = defaultdict(set)  # root: changes
         self._merged = set()
 
     # Git
@@ -126,6 +127,17 @@ class Model:
             plan.pressed |= label == "Apply"
             plan.discarded |= label == "Discard" and heard and not self._has_begun(plan)
 
+    def turn_down(self, check):
+        """The release that the check shows has been rejected or discarded."""
+        for plan in self.shown[check]:
+            if plan.pull is None and not self._has_begun(plan):
+                self.turned_down[plan.root].update(plan.changes)
+
+    def reported(self, id, plan):
+        self.plans[id] = plan
+        if plan.pull is None and not plan.failed and not plan.changes:
+            self.turned_down.pop(plan.root, None)
+
     def unlock(self, number):
         self.locks = {root: holder for root, holder in self.locks.items() if holder != number}
 
@@ -145,6 +157,10 @@ class Model:
         unreviewed = set(plan.changes).difference(*self.reviewed[plan.root].values())
         if plan.pull or unreviewed or approval == "button":
             assert plan.pressed, f"P1: no writer pressed Apply on a check that showed {plan}"
+        if plan.pull is None:
+            assert plan.wanted == self.at(self.repo.tip)[plan.root], f"P9: the tip has left {plan} behind"
+            again = self.turned_down[plan.root].intersection(plan.changes)
+            assert plan.pressed or not again, f"P9: {again} was turned down, and nobody has pressed Apply"
         assert self.locks.get(plan.root) in (None, plan.pull), "P1: another pull request holds the root"
         if plan.pull:
             assert not self._unacknowledged(plan), f"P1: nobody acknowledged {plan}"
@@ -173,6 +189,7 @@ class Model:
 
     def finished(self, plan):
         plan.applied = True
+        self.turned_down.pop(plan.root, None)
         if plan.pull is None:
             for commit in self.repo.git.ancestors(plan.commit):
                 self.reviewed[plan.root].pop(commit, None)
@@ -228,6 +245,6 @@ class Model:
 
 
 def _shows(check, plan):
-    if check.name == f"plangate / apply {environment_of(plan.root)}":
+    if re.fullmatch(rf"plangate / apply {environment_of(plan.root)}( \(\d+\))?", check.name):
         return f"`{plan.root}`: `{plan.fingerprint[:16]}`" in check.summary
     return check.name == "plangate"

@@ -3,6 +3,7 @@
 import base64
 import re
 
+from plangate.protocol.messages import SKIP_STATUS, WAIT_STATUS
 from tests.search.model import Plan
 from tests.support.impostor import call
 
@@ -72,15 +73,19 @@ class Runner:
         message = {"plan": task["plan"], "report": _report(plan)}
         if plan.changes and assignment.get("save"):
             message |= _saved(task["plan"], plan)
-        model.plans[task["plan"]] = plan
+        model.reported(task["plan"], plan)
         answer = await self._call("report", message)
         assert answer.status == 204, answer
         self._reached["plans failed" if plan.failed else "plans"] += 1
 
     async def _apply(self, task):
         model, plan = self._model, self._model.plans[task]
-        if not await self._claim(task):
-            self.job.complete("failure")
+        while (status := await self._claim(task)) == WAIT_STATUS:
+            yield
+        if status != 200:
+            # A root that has left the release is passed over.
+            if status != SKIP_STATUS:
+                self.job.complete("failure")
             return
         self.stage = "before start"
         yield
@@ -107,14 +112,14 @@ class Runner:
     async def _claim(self, task):
         answer, plan = await self._call("claim", {"plan": task}), self._model.plans[task]
         if answer.status != 200:
-            self._reached["claims refused"] += 1
-            return False
+            self._reached["claims passed over" if answer.status == SKIP_STATUS else "claims refused"] += 1
+            return answer.status
         saved = _saved(task, plan) | {"fingerprint": plan.fingerprint}
         assert answer.body == saved, "P1: the grant is not for the plan that was reported"
         held = len(self._model.locks)
         self._model.granted(plan, self.job.run)
         self._reached.update({"claims granted": 1, "locks": len(self._model.locks) - held})
-        return True
+        return answer.status
 
     async def _start(self, task, nonce):
         if (await self._call("start", {"plan": task, "nonce": nonce})).status != 204:
@@ -125,7 +130,7 @@ class Runner:
 
     async def _call(self, name, message=None):
         answer = await call(self._world, self.job, name, message)
-        assert answer.status in (200, 204, 403, 409), (name, answer)
+        assert answer.status in (200, 204, 403, 409, SKIP_STATUS, WAIT_STATUS), (name, answer)
         return answer
 
 

@@ -123,6 +123,8 @@ class Team:
             self.model.writer_pressed(check, label, heard=not self.late)
             self._pressed.add((check, label))
         old = "" if self.repo.check(check.name, check.sha) is check else "old "
+        if (by, label) == ("writer", "Discard") and not (old or self.late):
+            self.model.turn_down(check)
         self.reached[f"{old}buttons pressed by a {by}"] += 1
         place = self.model.heads.get(check.sha, check.sha[:7])
         await self.did(f"{by} presses {label} on the {old}{check.name!r} of {place} ({check.title})")
@@ -131,6 +133,9 @@ class Team:
         getattr(run, how)()
         if how == "approve":
             self.model.approved.add(run)
+        if how == "reject" and run.title.startswith("Apply"):
+            for check in [each for each in self.model.shown if f"/runs/{run.id})" in each.summary][-1:]:
+                self.model.turn_down(check)
         self.reached[f"reviews: {how}"] += 1
         await self.did(f"{how} {run}")
 
@@ -228,8 +233,8 @@ class Team:
         yield from ((self.merge, pull) for pull in self.pulls() if not pull.blockers())
 
     def _asked_by(self, check):
-        ended = check.conclusion in ("failure", "cancelled")
-        if ended and (check.name == "plangate" or check.sha == self.repo.tip):
+        # A root that was set aside stays so on later commits, unless they change it (R4).
+        if check.conclusion in ("failure", "cancelled"):
             return "Re-plan" if "Re-plan" in check.buttons else None
         return next((label for label in ("Acknowledge", "Apply") if label in check.buttons), None)
 

@@ -1,4 +1,4 @@
-"""P1 and P2 by search: random histories against the real bot, judged by `model.py` after every step.
+"""P1, P2 and P9 by search: random histories against the real bot, judged by `model.py` after every step.
 
 For a longer search, name the seeds. `-s` shows what each reached, and a failure prints its history:
 
