@@ -19,18 +19,18 @@ Rule = Callable[[Snapshot, Lookups], T]
 
 
 class _Unanswered(Exception):
-    """It rolls back a decision that rests on a stand-in."""
+    """It rolls back a decision that asked something of GitHub which has not been fetched yet."""
 
 
 class Context:
     def __init__(self, repository: Repository, snapshot: Snapshot, plan: str | None) -> None:
         self.bot, self.repository, self.api = repository.bot, repository, repository.api
         self.subject = snapshot.subject
-        # The records as they were last loaded or decided.
+        # It holds the records as they were last loaded or decided.
         self.snapshot = snapshot
         self.lookups = FetchedLookups(repository)
         self.again_at: float | None = None
-        # What this pass has read from GitHub, in the words of `News`.
+        # It collects what this pass has read from GitHub, to be compared with a webhook's `News`.
         self.seen: set[str] = set()
         # Someone has asked for something, perhaps because a check is missing.
         self.was_asked = bool(snapshot.waiting)
@@ -50,7 +50,7 @@ class Context:
         return cls(await Repository.reach(bot, snapshot.repository), snapshot, plan)
 
     async def turn_to(self, subject: Subject) -> "Context":
-        """A context for another subject of the same repository."""
+        """Gives a context for another subject of the same repository."""
         async with self.records() as records:
             return Context(self.repository, await snapshots.load(records, subject), None)
 

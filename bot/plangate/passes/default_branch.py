@@ -14,7 +14,7 @@ from plangate.store.inbox import receiving
 
 async def run(context: Context) -> None:
     repository, known = context.repository, context.snapshot
-    # These closed before the tip is read, so the tip has their merges and no release will undo them.
+    # These pull requests closed before the tip is read, so it has their merges and no release undoes them.
     holders = following.finished_holders(known)
     # The tip is read before the list, so whatever was merged into it is no longer listed as open.
     context.seen.add(tip := await repository.tip())

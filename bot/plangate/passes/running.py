@@ -23,7 +23,7 @@ _PASSES = {
     Kind.RULE: (protection_rule.run, None),
 }
 _FAILURES_BEFORE_TELLING = 3
-# This many take two minutes. A failed gate throws an entry out of the merge queue for good.
+# A failed gate throws an entry out of the merge queue for good, so it gets about two minutes of tries.
 _FAILURES_BEFORE_DEQUEUING = 8
 
 

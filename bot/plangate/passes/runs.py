@@ -140,7 +140,7 @@ async def _dispatch(context: Context, job: Job) -> Wait | Fail:
         log.warning("The dispatch of job %s may be lost: %s", job.id, error)
         context.change(job, dispatch_error=redact(str(error)))
         if error.refused or error.retry_after:
-            # It is certain that no run began.
+            # No run can have begun, so this try is not counted.
             context.change(job, dispatches=sent, failed_dispatches=failed, dispatched_at=None)
         return Wait(error.retry_after or LOOK_AGAIN_SECONDS)
     context.change(job, failed_dispatches=failed, dispatch_error=None)

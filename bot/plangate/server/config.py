@@ -39,7 +39,7 @@ class Variables:
     slack_webhook_url: str | None = field(default=None, repr=False)
 
     def complete(self, stored: Credentials | None) -> Config | None:
-        """Variables win over what is stored. None when there is no App yet."""
+        """Variables win over what is stored. It gives None when there is no App yet."""
         if stored and self.app_id not in (None, stored.app_id):
             stored = None
         app_id = self.app_id or (stored and stored.app_id)
@@ -63,7 +63,7 @@ class Variables:
         github = Host.at(self.github_url or (stored.github_url if stored else GITHUB_COM))
         other = self.other_webhook_secret
         if other == "stored":
-            # Nobody has seen the secret that the setup page stored.
+            # The secret that the setup page stored stays valid, since nobody has seen it to list it.
             other = stored.webhook_secret if stored else None
         return Config(
             app_id=app_id,
@@ -118,7 +118,7 @@ def read_database_url(environ: Mapping[str, str]) -> DatabaseUrl:
 
 
 def read_secret_keys(environ: Mapping[str, str]) -> tuple[str, ...]:
-    """The one that seals, and then those that only open."""
+    """Gives the key that seals, and then those that only open."""
     env = _cleaned(environ)
     data_dir = _data_dir(env)
     try:

@@ -35,7 +35,7 @@ async def observe(request: web.Request, handler: Handler) -> web.StreamResponse:
             raise
         except Exception as error:
             if isinstance(error, ConnectionResetError) and request.transport is None:
-                # The sender is gone.
+                # The sender has hung up, so this status is only for the log.
                 status = 400
                 return web.Response(status=status)
             if why := outage(error):

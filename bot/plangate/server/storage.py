@@ -39,7 +39,7 @@ def explained(url: DatabaseUrl) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except DATABASE_ERRORS as error:
-        # A password can be in the query too.
+        # The query is left out, because a password can be there too.
         shown = url.set(query={})
         raise ConfigError(f"Cannot use the database {shown}: {getattr(error, 'orig', error)}") from error
 

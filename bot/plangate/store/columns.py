@@ -65,7 +65,7 @@ _TYPES: dict[object, Any] = {
 
 
 def column_for(name: str, annotation: Any, *, is_key: bool, is_serial: bool) -> Column[Any]:
-    """The column for a record's field. Whatever is no plain value or word is stored as JSON."""
+    """Makes the column for a record's field. Whatever is no plain value or word is stored as JSON."""
     optional = get_origin(annotation) is UnionType and NoneType in get_args(annotation)
     shape = get_args(annotation)[0] if optional else annotation
     if is_serial:

@@ -13,7 +13,7 @@ _SQLITE = ("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_FULL", "SQLITE_IOERR", "SQL
 
 
 def outage(error: BaseException) -> str | None:
-    """What is wrong with the database or the disk, if this error says so."""
+    """Gives what is wrong with the database or the disk, if this error says so."""
     if isinstance(error, exc.DBAPIError) and error.orig:
         cause = error.orig.__cause__ or error.orig
         return repr(cause) if error.connection_invalidated else outage(cause)

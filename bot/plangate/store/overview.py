@@ -41,7 +41,7 @@ class Stuck(Struct):
     repository: str | None
     subject: str
     failures: int
-    # None when it is only overdue.
+    # It is None for work that is only overdue.
     error: str | None
     due: datetime
 
@@ -49,15 +49,15 @@ class Stuck(Struct):
 class Drift(Struct):
     repository: str
     environment: str
-    # None before the first check.
+    # It is None before the first check.
     checked: datetime | None
     running: bool
-    # Numbers of roots.
+    # These four count roots.
     clean: int
     changed: int
     failed: int
     unknown: int
-    # While it is open.
+    # The issue's number is given only while it is open.
     issue: int | None
     issue_fault: IssueFault | None
 
@@ -139,7 +139,7 @@ async def audit(
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> AsyncIterator[Entry]:
-    """Oldest first. No transaction is open while the caller has an entry, so a pager holds nobody up."""
+    """Gives the oldest first. No transaction is open between entries, so a pager holds nobody up."""
     query = select(records.AuditEntry, repositories.c.name).outerjoin(
         repositories, repositories.c.id == audit_log.c.repository
     )

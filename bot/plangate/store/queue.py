@@ -67,7 +67,7 @@ class Queue:
         return leases
 
     async def renew(self, lease: Lease) -> bool:
-        """False when another worker has taken the subject over."""
+        """Gives False when another worker has taken the subject over."""
         until = self._db.now() + LEASE_SECONDS
         renewal = update(work).where(_held(lease)).values(leased_until=until)
         async with self._db.session() as session:
@@ -99,18 +99,18 @@ class Queue:
             await session.execute(update(work).where(_held(lease)).values(lease=None, leased_until=0))
 
     async def break_leases(self) -> None:
-        """For a process that knows that it is the only one."""
+        """Frees every subject, which is safe only for a process that has the database to itself."""
         async with self._db.session() as session:
             await session.execute(update(work).values(lease=None, leased_until=0))
 
     async def error(self, subject: Subject) -> str | None:
-        """Why the subject's last pass failed, if it did."""
+        """Gives why the subject's last pass failed, if it did."""
         async with self._db.session() as session:
             row = await session.scalar(select(Work).filter_by(subject=subject))
         return row.error if row else None
 
     async def backlog(self) -> tuple[int, float]:
-        """How many subjects wait for a pass, and for how many seconds the first has waited."""
+        """Gives how many subjects wait for a pass, and for how many seconds the first has waited."""
         now = self._db.now()
         waiting = select(func.count(), func.min(work.c.due_at)).where(
             work.c.due_at <= now, work.c.leased_until <= now

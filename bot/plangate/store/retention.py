@@ -43,7 +43,7 @@ async def prune(records: Records, cutoff: float) -> int:
     requests = await rows(tables.requests, *tables.requests.c["id", "subject", "answered_at", "reply"])
     reviews = await rows(tables.reviews, *tables.reviews.c["pull", "spent"])
 
-    # Each of these is needed for its own sake.
+    # These rows are kept even if nothing refers to them.
     kept_jobs = {job.id for job in jobs if job.state is not JobState.ENDED or job.created_at >= cutoff}
     kept_requests = {each.id for each in requests if each.reply or (each.answered_at or cutoff) >= cutoff}
     kept_checks = {each.id for each in checks if each.unfinished or each.created_at >= cutoff}

@@ -33,7 +33,7 @@ async def forget_audit(db: Database, before: float) -> None:
 
 
 async def oldest_notice(db: Database) -> tuple[QueuedNotice, str] | None:
-    """With the name of its repository."""
+    """Gives it with the name of its repository."""
     query = select(QueuedNotice, repositories.c.name).join(
         repositories, repositories.c.id == notices.c.repository
     )

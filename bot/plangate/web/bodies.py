@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-# As sent, and after decompression.
+# This limit holds both as a body is sent and after decompression.
 MAX_BYTES = 32 << 20
 MAX_SECONDS = 120
-# For all the bodies of one route together.
+# This limit is for all the bodies of one route together.
 MAX_HELD_BYTES = 64 << 20
 # This much of each body is not counted, so that large ones cannot crowd out the usual ones.
 FREE_BYTES = 256 << 10
@@ -64,12 +64,12 @@ class Room:
 
 
 async def read(request: web.Request) -> bytes:
-    """In place of `request.read()`. It raises aiohttp's HTTP errors."""
+    """Use it in place of `request.read()`. It raises aiohttp's HTTP errors."""
     share = _share.get()
     if share.body is None:
         _check_size(request.content_length or 0)
         try:
-            # Closed on the way out, since a refusal's traceback lives as long as its connection.
+            # The buffer is closed here, since a refusal's traceback lives as long as its connection.
             with io.BytesIO() as buffer:
                 async with asyncio.timeout(MAX_SECONDS):
                     async for piece in _decoded(request):
@@ -84,11 +84,11 @@ async def read(request: web.Request) -> bytes:
 
 
 async def _decoded(request: web.Request) -> AsyncIterator[bytes]:
-    """aiohttp's own decoding goes on after a refusal, to the end of a bomb."""
+    """It replaces aiohttp's decoding, which would inflate a whole compression bomb after a refusal."""
     encoding = request.headers.get("Content-Encoding", "").lower() or "identity"
     if encoding not in ("identity", "gzip", "deflate"):
         raise web.HTTPUnsupportedMediaType(text="Send the body as it is, or with gzip or deflate.")
-    # 32 has it tell the two formats apart by their headers.
+    # Adding 32 makes zlib tell gzip from deflate by the header.
     inflater, sent = zlib.decompressobj(zlib.MAX_WBITS | 32), 0
     async for data in request.content.iter_any():
         _check_size(sent := sent + len(data))

@@ -40,7 +40,7 @@ class Created(msgspec.Struct, frozen=True):
 
 def template() -> dict[str, Any]:
     package = Path(plangate.__file__).parent
-    # A wheel has a copy. In a checkout it is at the top.
+    # A wheel has its own copy of the manifest, and a checkout has it in the top directory.
     path = packaged if (packaged := package / "app.yml").exists() else package.parents[1] / "app.yml"
     return dict(yaml.safe_load(path.read_text("utf-8")))
 

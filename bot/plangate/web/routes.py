@@ -22,7 +22,7 @@ READY_SECONDS = 5
 
 def application(site: Site, *middlewares: Middleware) -> web.Application:
     def with_bot(handler: Callable[[Bot, web.Request], Awaitable[web.Response]]) -> Handler:
-        # Each route has its own, so that unsigned webhooks take nothing from the runners.
+        # Each route has its own room, so that unsigned webhooks take nothing from the runners.
         room = bodies.Room()
 
         async def handle(request: web.Request) -> web.Response:
@@ -51,7 +51,7 @@ async def _healthz(_: web.Request) -> web.Response:
 
 
 async def _readyz(site: Site, _: web.Request) -> web.Response:
-    """Ready without GitHub, to store its webhooks, and without an App, to serve the setup page."""
+    """It needs neither GitHub nor an App, since webhooks and the setup page work without them."""
     if site.stopping.is_set():
         return web.Response(status=503, text="stopping\n")
     try:

@@ -68,18 +68,18 @@ async def _confirm(site: Site, request: web.Request) -> web.Response:
     except (ValueError, LookupError):
         raise web.HTTPBadRequest(text="The body is not a form.") from None
     form = {name: value for name, value in posted.items() if isinstance(value, str)}
-    # People paste the whole link.
+    # People paste the whole link, so only what follows its `#` is compared.
     if not _same(form.get("code", "").strip().rpartition("#")[2], await site.registration.code()):
         error = "That is not the setup code. Open the link that plangate printed when it started."
         return _form(site, form | {"code": ""}, error, 403)
     try:
         choices = manifest.read_choices(form, site)
-        # Back to where the browser is now, which works before the public address does.
+        # GitHub sends the browser back to where it is now, since the public address may not work yet.
         here = read_address(form.get("here") or f"{choices.public_url}/setup", "This page's address")
     except ConfigError as error:
         return _form(site, form, str(error), 400)
 
-    # Kept if there is one, so that a second tab does not spoil the first.
+    # An existing cookie is kept, so that a second tab does not spoil the first.
     browser = request.cookies.get(_COOKIE, "")
     if not (browser.isascii() and browser.isalnum() and len(browser) == 32):
         browser = secrets.token_hex(16)
@@ -157,7 +157,7 @@ def _page(name: str, status: int = 200, **values: object) -> web.Response:
     headers = {
         "Content-Security-Policy": f"default-src 'none'; style-src {own}; script-src {own}; img-src data:; "
         "base-uri 'none'; frame-ancestors 'none'",
-        # Never the path or query. `no-referrer` would also turn the form's Origin into `null`.
+        # This hides the path and the query. `no-referrer` would also turn the form's Origin into `null`.
         "Referrer-Policy": "strict-origin",
         "Cache-Control": "no-store",
     }

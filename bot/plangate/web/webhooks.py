@@ -12,7 +12,7 @@ from plangate.web import bodies
 
 # The request's line in the log names what it made due.
 MADE_DUE = web.RequestKey("due", str)
-# These come without a subscription.
+# GitHub sends these to every App, so the manifest does not list them.
 _INSTALLATION_EVENTS = {"installation", "installation_repositories"}
 
 
