@@ -7,11 +7,12 @@ import pytest
 from sqlalchemy import select
 
 from plangate.config.rules import Environment
+from plangate.policy import claims
 from plangate.policy.commands import Command, Verb
 from plangate.policy.drift import Finding, IssueRecord, Verdict
 from plangate.policy.notices import Notice, Topic
 from plangate.policy.offer import Offer
-from plangate.policy.plan import Plan
+from plangate.policy.plan import Plan, PlanState
 from plangate.policy.records import (
     AuditEntry,
     CheckWrite,
@@ -27,6 +28,7 @@ from plangate.policy.records import (
     Request,
     Review,
 )
+from plangate.policy.releases.environments import Tip
 from plangate.policy.stages import Stage
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
@@ -35,6 +37,7 @@ from plangate.source.root import Root
 from plangate.store import backups, overview, retention, snapshots
 from plangate.store.inbox import receiving
 from plangate.store.tables import Work
+from tests.policy.answers import Answers
 from tests.server.helpers import database, restart, waiting_release
 
 DAY = 24 * 3600
@@ -200,6 +203,18 @@ async def test_a_push_that_a_webhook_stores_during_a_decision_is_kept_once(postg
                 await inbox.add_push(push())
         async with db.records(1) as records:
             assert len(await records.all(Push)) == 1
+
+
+async def test_p1_a_late_claim_is_refused_without_the_other_roots_that_its_release_locked(env):
+    failed = {"stage": Stage.FAILED, "locks": ["app", "web"], "plan": {"state": PlanState.CLAIMED}}
+    await add(env, *release("ended", 1, subject=pull_subject(1), **failed))
+    async with database(env) as db, db.records(1) as records:
+        snapshot = await snapshots.load(records, pull_subject(1), "ended")
+    snapshot.now = OLD
+    plan, tip = snapshot.plan("ended"), Tip(commit="tip", tree="tree", roots={}, read_at=OLD)
+    assert claims.concerns_one_root(snapshot, plan, tip.commit)
+    verdict = claims.claim(snapshot, plan, snapshot.jobs["ended"], tip, None, Answers())
+    assert verdict is claims.Bar.RELEASE_ENDED
 
 
 async def test_status_shows_releases_locks_and_stuck_work(env, plangate):

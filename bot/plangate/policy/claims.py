@@ -147,7 +147,8 @@ def _catch_up(
 
 
 def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | None:
-    first, fresh = release.stage is not Stage.APPLYING, plan.state is PlanState.REPORTED
+    first = release.stage.active and release.stage is not Stage.APPLYING
+    fresh = plan.state is PlanState.REPORTED
     neighbours = *plan.root.depends_on, *release.dependants.get(plan.root.name, ())
     ours = release.job == job.id and job.state is JobState.OPEN and not release.refused
     own_bar = progress.bar(plan)
