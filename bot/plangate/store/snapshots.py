@@ -156,8 +156,10 @@ async def _load_roots(records: Records, snapshot: Snapshot) -> None:
     if subject.pulls:
         few.append(reviews.c.pull.in_(subject.pulls))
     elif subject.kind is not Kind.GROUP:
-        its_pull = select(pulls).filter_by(number=reviews.c.pull, **ours)
-        few.append(its_pull.where(pulls.c.merge_commit.is_not(None)).exists())
+        merged: ColumnElement[bool] = pulls.c.merge_commit.is_not(None)
+        # The repository's pass may find that an open one has been merged.
+        merged = merged | pulls.c.open if subject.kind is Kind.REPOSITORY else merged
+        few.append(select(pulls).filter_by(number=reviews.c.pull, **ours).where(merged).exists())
     snapshot.reviews = await records.all(Review, *few, **ours)
     numbers = {*subject.pulls, *(review.pull for review in snapshot.reviews)}
     numbers |= {pull.number for release in snapshot.own_releases for pull in release.included}
