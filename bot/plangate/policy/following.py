@@ -75,7 +75,7 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
     for review in snapshot.pending_reviews:
         standing, merged_at = snapshot.standing(review.root), snapshot.pulls[review.pull].moved_at
         if review.root in gone and standing.tip_inputs:
-            review.spent = True
+            review.spent = review.left = True
         # This finds a merge and its revert that both came between two looks at the tip.
         elif review.changed and merged_at > max(standing.settled_at or 0, *standing.due_at, 0):
             standing.make_due(snapshot.now)

@@ -87,7 +87,9 @@ def judge_unreadable(snapshot: Snapshot, head: str, lookups: Lookups) -> Overrid
 def _close(snapshot: Snapshot, pull: Pull) -> None:
     """Drops the plans, and the reviews that no release will need. An apply that has begun goes on."""
     planning.drop_all(snapshot)
-    snapshot.reviews = [each for each in snapshot.reviews if pull.merge_commit and not each.spent]
+    # While one of its roots is still to be released, that must learn which of the others have left (R7).
+    pending = snapshot.pending_reviews
+    snapshot.reviews = [each for each in snapshot.reviews if pending and (each.left or not each.spent)]
     locked = snapshot.locked_by([pull.number])
     if locked and not any(standing.applying for standing in locked):
         # The repository's pass frees the locks, together with its move to the tip that has the merge.

@@ -21,13 +21,14 @@ def note_turned_down(snapshot: Snapshot, release: Release) -> None:
 def note_half_moves(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]) -> None:
     """A pull request may destroy in one root what it creates in another, which is safe only if both apply."""
     plans = {plan.root.name: plan for plan in snapshot.staying(release) if plan.has_changes}
+    began_with = {plan.root.name for plan in snapshot.plans_of(release)}
     dropped: dict[int, set[str]] = defaultdict(set)
     for review in snapshot.reviews:
         standing, root = snapshot.standing(review.root), roots.get(review.root)
-        stopped = review.left or (not review.spent and (standing.set_aside or standing.locked_by))
-        # A root that has moved to another environment or is gone can only be told by its having left.
-        here = root.environment.name == release.environment_name if root else review.left
-        if review.changed and stopped and review.root not in plans and (here or review.root in release.bases):
+        stopped = review.left or not root or (not review.spent and standing.locked_by)
+        # Nothing tells which environment a root was in that is gone, so it counts in each.
+        here = not root or root.environment.name == release.environment_name or review.root in began_with
+        if review.changed and stopped and here and review.root not in plans:
             dropped[review.pull].add(review.root)
     known = set(release.missing)
     for pull in release.included:
