@@ -11,6 +11,7 @@ from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.records import Job, JobState, Release
 from plangate.policy.releases import ledger, progress
 from plangate.policy.releases.environments import Tip, catch_up
+from plangate.policy.releases.release_answers import answer_clicks
 from plangate.policy.releases.scheduling import why_leave
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
@@ -135,20 +136,21 @@ def finish(snapshot: Snapshot, plan: Plan, result: Finished, run_id: int) -> boo
 def _catch_up(
     snapshot: Snapshot, release: Release, plan: Plan, tip: Tip, candidate: Candidate | None, lookups: Lookups
 ) -> None:
+    # Only a pass can show on GitHub what changes here.
+    snapshot.due.add(snapshot.subject)
     if release.before_merge:
-        return early_apply.follow_pull(snapshot, candidate)
-    before = [(each.left, each.half_a_move) for each in snapshot.plans]
+        answer_clicks(snapshot, lookups)
+        early_apply.follow_pull(snapshot, candidate)
+        return
     catch_up(snapshot, tip, lookups)
-    if plan.half_a_move and plan.left is None and plan.state is PlanState.REPORTED and release.stage.active:
+    if plan.half_a_move and plan in snapshot.unclaimed(release):
         ledger.leave(snapshot, release, {plan.id: Departure.HALF_A_MOVE})
-    if before != [(each.left, each.half_a_move) for each in snapshot.plans]:
-        snapshot.due.add(snapshot.subject)
-    return None
+        # That can leave another pull request's move half done, or the release with nothing to apply.
+        progress.advance(snapshot, release, tip.roots, lookups)
 
 
 def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | None:
-    first = release.stage.active and release.stage is not Stage.APPLYING
-    fresh = plan.state is PlanState.REPORTED
+    first, fresh = release.stage is Stage.DISPATCHED, plan.state is PlanState.REPORTED
     neighbours = *plan.root.depends_on, *release.dependants.get(plan.root.name, ())
     ours = release.job == job.id and job.state is JobState.OPEN and not release.refused
     own_bar = progress.bar(plan)
@@ -156,7 +158,8 @@ def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | No
     rows = [
         (not fresh and plan.state is not PlanState.CLAIMED, Bar.STARTED_ALREADY),
         (release.stage is Stage.EXPIRED or (first and snapshot.now > release.expires_at), Bar.EXPIRED),
-        (not (release.stage.active and ours), Bar.RELEASE_ENDED),
+        # A run that has applied all its other roots must not fail for its last one.
+        (not (release.stage is Stage.APPLIED or (release.stage.active and ours)), Bar.RELEASE_ENDED),
         (plan.left is not None, Bar.LEFT),
         (
             first and any(snapshot.standing(name).holder(release.subject.pulls) for name in release.locks),

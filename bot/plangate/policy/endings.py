@@ -25,10 +25,10 @@ def end_job(snapshot: Snapshot, job_id: str, failure: str | None, lookups: Looku
 
 
 def _reject(snapshot: Snapshot, release: Release, job: Job, login: str) -> None:
+    """The reviewer may have said no just before a root left or the release ended, and that still counts."""
+    sent = {plan for leg in job.legs for plan in leg.plans}
     if release.stage is Stage.DISPATCHED:
         ledger.move(snapshot, release, Stage.REJECTED, login)
-    elif not (release.stage.active or release.before_merge):
-        # The reviewer said no just as the release ended for another reason, and that still counts.
-        sent = {plan for leg in job.legs for plan in leg.plans}
-        plans = [plan for plan in snapshot.plans_of(release) if plan.id in sent]
-        ledger.turn_down(snapshot, plans, TurnDown(login, Stage.REJECTED))
+        # A root that is in another release by now had left before the run ended.
+        sent -= {plan.id for plan in snapshot.plans_of(release) if snapshot.standing(plan.root.name).release}
+    ledger.turn_down(snapshot, release, sent, TurnDown(login, Stage.REJECTED))

@@ -84,6 +84,11 @@ class Snapshot:
     def staying(self, release: Release) -> list[Plan]:
         return [plan for plan in self.plans_of(release) if plan.left is None]
 
+    def unclaimed(self, release: Release) -> list[Plan]:
+        """The plans of a release of the default branch whose roots are neither claimed nor settled."""
+        plans = [plan for plan in self.staying(release) if not plan.state.claimed]
+        return [plan for plan in plans if self.standing(plan.root.name).release == release.id]
+
     @property
     def pending_reviews(self) -> list[Review]:
         """Those of merged pull requests whose roots have not been released since."""

@@ -11,7 +11,7 @@ from plangate.policy.order import dependants
 from plangate.policy.records import RECHECK_SECONDS, Release
 from plangate.policy.releases import ledger, progress
 from plangate.policy.releases.release_answers import answer_clicks
-from plangate.policy.releases.scheduling import Wait, schedule
+from plangate.policy.releases.scheduling import Wait, departures, schedule
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Checkout
@@ -30,9 +30,6 @@ class Tip:
 
 def run_environment(snapshot: Snapshot, tip: Tip, lookups: Lookups) -> dict[str, Wait]:
     """Moves the open releases on, and begins one for the roots that can start. Gives the roots that wait."""
-    # Clicks come before departures, so that a change that was discarded stays turned down when it returns.
-    _take_settings(snapshot, tip)
-    answer_clicks(snapshot, lookups)
     catch_up(snapshot, tip, lookups)
     jobs.drop_needless(snapshot)
     if snapshot.unresolved_releases:
@@ -41,21 +38,23 @@ def run_environment(snapshot: Snapshot, tip: Tip, lookups: Lookups) -> dict[str,
         # Nothing starts until the pull requests that were merged into this commit are on record.
         snapshot.wake(Kind.REPOSITORY)
         return {}
-    planned = schedule(snapshot, tip.roots)
-    if planned.starting:
+    starting, waiting = schedule(snapshot, tip.roots)
+    if starting:
         checkout = Checkout(commit=tip.commit, tree=tip.tree)
-        release = ledger.begin(snapshot, planned.starting, checkout, tip.roots)
-        release.job = jobs.ask_for_plans(snapshot, planned.starting, checkout, lookups, release).id
+        release = ledger.begin(snapshot, starting, checkout, tip.roots)
+        release.job = jobs.ask_for_plans(snapshot, starting, checkout, lookups, release).id
         progress.advance(snapshot, release, tip.roots, lookups)
-    return planned.waiting
+    return waiting
 
 
 def catch_up(snapshot: Snapshot, tip: Tip, lookups: Lookups) -> None:
     """Holds the open releases to the tip. A claim does this too, since a webhook may be lost or late."""
     releases = _take_settings(snapshot, tip)
-    leaving = schedule(snapshot, tip.roots).leaving
+    # Clicks come before departures, so that a change that was discarded stays turned down when it returns.
+    answer_clicks(snapshot, lookups)
+    releases = [release for release in releases if release.stage.active]
     for release in releases:
-        ledger.leave(snapshot, release, leaving)
+        ledger.leave(snapshot, release, departures(snapshot, release, tip.roots))
     for release in releases:
         progress.advance(snapshot, release, tip.roots, lookups)
 

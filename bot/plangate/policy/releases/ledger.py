@@ -61,8 +61,10 @@ def move(snapshot: Snapshot, release: Release, stage: Stage, by: str | None = No
     release.ended_by = by
     snapshot.audit(f"release {stage}", by, release=release.id, commit=release.commit)
     plans = snapshot.staying(release)
-    if by and stage in (Stage.REJECTED, Stage.DISCARDED) and not release.before_merge:
-        turn_down(snapshot, plans, TurnDown(by, stage))
+    if stage.sets_aside:
+        _note_left(
+            snapshot, {name for name, each in snapshot.standings.items() if each.release == release.id}
+        )
     for plan in plans:
         if snapshot.standing(plan.root.name).claimed and plan.state.claimed and plan.result is None:
             end_claim(snapshot, release, plan)
@@ -91,17 +93,19 @@ def leave(snapshot: Snapshot, release: Release, departures: Mapping[str, Departu
             root=name,
             cause=plan.left,
         )
-    for review in snapshot.pending_reviews:
-        review.left |= review.root in left
-    if left and release.stage is Stage.APPLYING:
-        snapshot.wake_pulls(left)
-    if any(plan.left is Departure.MOVED for plan in left.values()):
-        # Another environment has been waiting for the root.
+    if left:
+        _note_left(snapshot, left)
+        # Other environments may have waited for these roots.
         snapshot.wake(Kind.REPOSITORY)
+        if release.stage is Stage.APPLYING:
+            snapshot.wake_pulls(left)
 
 
-def turn_down(snapshot: Snapshot, plans: Sequence[Plan], who: TurnDown) -> None:
-    for plan in plans:
+def turn_down(snapshot: Snapshot, release: Release, plans: Collection[str], who: TurnDown) -> None:
+    """Takes the ids of plans. Before a merge every apply needs the button anyway."""
+    for plan in (
+        each for each in snapshot.plans_of(release) if each.id in plans and not release.before_merge
+    ):
         standing = snapshot.standing(plan.root.name)
         standing.turned_down = standing.turned_down | {change.digest: who for change in plan.changes}
 
@@ -129,9 +133,7 @@ def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
         snapshot.wake_pulls([*changing, *release.locks])
         move(snapshot, release, Stage.APPLYING)
         snapshot.due.add(release.subject)
-    # These roots now leave the releases that they are in (R3).
-    others = {snapshot.standing(name).release for name in affected}
-    snapshot.due |= {each.subject for each in snapshot.releases if each.id in others}
+    _wake_releases(snapshot, affected)
     standing.inputs, standing.epoch, standing.claimed = None, standing.epoch + 1, True
     plan.state = PlanState.CLAIMED
 
@@ -139,8 +141,10 @@ def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
 def end_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
     """Even a failed apply may have changed the outputs that the root's dependants read."""
     snapshot.standing(plan.root.name).claimed = False
-    for name in release.dependants.get(plan.root.name, ()):
+    affected = release.dependants.get(plan.root.name, ())
+    for name in affected:
         snapshot.standing(name).epoch += 1
+    _wake_releases(snapshot, affected)
 
 
 def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
@@ -183,6 +187,17 @@ def unlock(snapshot: Snapshot, pull: int, roots: Mapping[str, Root]) -> list[str
     names = [standing.name for standing in freed]
     snapshot.wake_pulls(names)
     return names
+
+
+def _wake_releases(snapshot: Snapshot, roots: Collection[str]) -> None:
+    """These roots have been overtaken, so they now leave the releases that they are in (R3)."""
+    ids = {snapshot.standing(name).release for name in roots}
+    snapshot.due |= {each.subject for each in snapshot.releases if each.id in ids}
+
+
+def _note_left(snapshot: Snapshot, roots: Collection[str]) -> None:
+    for review in snapshot.pending_reviews:
+        review.left |= review.root in roots
 
 
 def _let_go(snapshot: Snapshot, release: Release, plan: Plan, *, set_aside: bool) -> None:

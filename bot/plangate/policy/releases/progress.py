@@ -17,6 +17,7 @@ from plangate.policy.releases.matching import match_reviews
 from plangate.policy.seconding import seconds
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
+from plangate.policy.subject import Kind
 from plangate.source.root import Root
 
 
@@ -113,13 +114,12 @@ def _sort_out(snapshot: Snapshot, release: Release, roots: Mapping[str, Root], l
     """Takes the roots that need no apply, or cannot have one, out of the way of the others (R4)."""
     if release.stage is Stage.PLANNING:
         match_reviews(snapshot, release, lookups)
-    unclaimed = [
-        plan
-        for plan in snapshot.staying(release)
-        if snapshot.standing(plan.root.name).release == release.id and not plan.state.claimed
-    ]
+    unclaimed = snapshot.unclaimed(release)
     bars = {plan.id: bar(plan) for plan in unclaimed}
-    ledger.settle(snapshot, release, [plan for plan in unclaimed if not (plan.has_changes or bars[plan.id])])
+    if idle := [plan for plan in unclaimed if not (plan.has_changes or bars[plan.id])]:
+        ledger.settle(snapshot, release, idle)
+        # Other environments may have waited for these roots, and need not wait for the rest.
+        snapshot.wake(Kind.REPOSITORY)
     others_can_go = any(plan.has_changes and not bars[plan.id] for plan in unclaimed)
     departures = {
         id: Departure.DENIED if stage is Stage.NEEDS_WAIVER else Departure(stage)

@@ -13,6 +13,7 @@ from plangate.policy.releases import ledger
 from plangate.policy.seconding import authorise_request
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
+from plangate.policy.standing import TurnDown
 from plangate.policy.subject import Kind
 from plangate.source.root import Root
 
@@ -96,6 +97,9 @@ def _carry_out(snapshot: Snapshot, request: Request, release: Release) -> None:
                     waivers.give(snapshot, plan, request)
         case Verb.DISCARD:
             ledger.move(snapshot, release, Stage.DISCARDED, request.login)
+            # It counts for all that its check showed, even for a root that has left since.
+            shown = {each.plan or "" for each in request.offer.roots}
+            ledger.turn_down(snapshot, release, shown, TurnDown(request.login, Stage.DISCARDED))
         case _:
             for standing in snapshot.set_aside_by(release):
                 standing.set_aside = None

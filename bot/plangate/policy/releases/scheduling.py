@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from plangate.config.rules import Environment
 from plangate.policy.order import ancestors
 from plangate.policy.plan import Departure, Plan
+from plangate.policy.records import Release
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.standing import Standing
 from plangate.source.root import Root
@@ -23,15 +24,6 @@ class Wait:
     environments: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Schedule:
-    # By plan.
-    leaving: dict[str, Departure]
-    starting: list[Root]
-    # By root.
-    waiting: dict[str, Wait]
-
-
 @dataclass
 class _Backlog:
     """What one environment has still to apply, as the environments after it count that."""
@@ -41,14 +33,8 @@ class _Backlog:
     stalled_pulls: set[int] = field(default_factory=set)
 
 
-def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> Schedule:
-    """For the snapshot's environment. `roots` are all that the tip has. It changes nothing."""
-    leaving = {
-        plan.id: departure
-        for plan in snapshot.live_plans
-        if snapshot.standing(plan.root.name).release == plan.release and not plan.state.claimed
-        if (departure := why_leave(snapshot, plan, roots.get(plan.root.name)))
-    }
+def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root], dict[str, Wait]]:
+    """Gives the roots of the snapshot's environment that start and that wait. `roots` are the tip's."""
     due = {
         name: snapshot.standing(name) for name, root in roots.items() if snapshot.standing(name).is_due(root)
     }
@@ -56,14 +42,15 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> Schedule:
     for review in snapshot.pending_reviews:
         pulls[review.root].add(review.pull)
     backlogs = _backlogs(due, roots, pulls)
-    open_here = {release.id for release in snapshot.open_releases}
+    open_here = {release.id: release.created_at for release in snapshot.open_releases}
     # A root that has been applied can still have dependants to hold back, until its release ends.
     unfinished = due.keys() | {name for name, standing in snapshot.standings.items() if standing.applying}
 
     starting, waiting = [], {}
     for name, standing in due.items():
         root = roots[name]
-        in_hand = standing.release in open_here and not (standing.claimed and len(standing.due_at) > 1)
+        since = open_here.get(standing.release or "")
+        in_hand = since is not None and not (standing.claimed and standing.became_due_after(since))
         # A locked root differs from the tip because its pull request is ahead, which alone is no wait.
         only_ahead = standing.locked_by is not None and not standing.due_at
         if root.environment.name != snapshot.subject.key or in_hand or standing.set_aside or only_ahead:
@@ -81,7 +68,16 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> Schedule:
             starting.append(root)
         else:
             waiting[name] = wait
-    return Schedule(leaving, starting, waiting)
+    return starting, waiting
+
+
+def departures(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]) -> dict[str, Departure]:
+    """By plan, why its root must leave the release."""
+    return {
+        plan.id: departure
+        for plan in snapshot.unclaimed(release)
+        if (departure := why_leave(snapshot, plan, roots.get(plan.root.name)))
+    }
 
 
 def why_leave(snapshot: Snapshot, plan: Plan, now: Root | None) -> Departure | None:
