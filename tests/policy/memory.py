@@ -35,6 +35,7 @@ class Memory:
         assert len({(each.pull, each.root) for each in self.reviews}) == len(self.reviews)
         assert all(each.repository == 1 and each.head is not None for each in snapshot.reviews)
         self.releases += [each for each in snapshot.releases if each not in self.releases]
+        assert all(each.repository == 1 for each in snapshot.standings.values())
         self.standings |= snapshot.standings
         self.pulls |= snapshot.pulls
         self.plans |= (plans := {each.id: each for each in snapshot.plans})

@@ -230,6 +230,7 @@ class Team(Memory):
                 self.runs.pop(job, None)
                 self._end(job, None)
             elif job.state is JobState.OPEN and not job.run_id:
+                assert job.created_at <= self.now
                 job.run_id = list(self.jobs).index(job.id) + 1
                 self.runs[job] = self._plan_run(job) if job.kind == "plan" else self._apply_run(job)
         self._publish(subject, tip.commit, waiting)
@@ -248,7 +249,12 @@ class Team(Memory):
                 self.checks[release.check] = apply_check.apply_check(view), subject
                 texts = {pull.number: apply_check.receipt(view, "url", pull) for pull in release.included}
                 shown[release.id] = release.stage, texts
-            receipts.record_shown(snapshot, shown)
+            before = [pull.receipts for pull in snapshot.pulls.values()]
+            # The pass saves only when it is told that something has changed.
+            assert receipts.record_shown(snapshot, shown) == (
+                before != [pull.receipts for pull in snapshot.pulls.values()]
+                or any(snapshot.release(id).settled for id in shown)
+            )
         if waiting and not telling:
             in_use.add((tip, subject.key, 1))
             self.checks[tip, subject.key, 1] = apply_check.waiting(tip, waiting), subject

@@ -23,7 +23,7 @@ READS = {
     "app": ["^net"],
     "db": [],
     "web": ["^app"],
-    "ops_dns": ["^net"],
+    "ops_dns": [],
     "ops_mail": [],
     "test_app": ["^db"],
     "prod_app": ["^prod_net"],

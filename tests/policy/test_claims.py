@@ -7,16 +7,18 @@ from msgspec.structs import replace
 
 from plangate.config.settings import parse_settings
 from plangate.policy import claims, deployments
-from plangate.policy.access import Lack, Protection
-from plangate.policy.approval import Objection, Refused
+from plangate.policy.access import Act, Lack, Person, Protection
+from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_dispatch
 from plangate.policy.claims import Bar, Granted
 from plangate.policy.commands import Verb
 from plangate.policy.deployments import Ruling
+from plangate.policy.gate import Block
 from plangate.policy.objections import Futile, Futility
 from plangate.policy.plan import Departure, PlanState
 from plangate.policy.records import JobState
 from plangate.policy.stages import Stage
 from tests.policy.branch import FAULTS
+from tests.policy.plans import root
 from tests.policy.team import DAY, EARLY, REPOSITORY, UNATTENDED, Team
 
 REVIEWED = Protection(reviewers=("rita", "alice", "acme/ops"))
@@ -259,7 +261,7 @@ def test_p1_reviewers_who_are_taken_away_leave_no_approval_behind():
 @pytest.mark.parametrize("edit", [{"apply": "never"}, {"github_environment": "other"}])
 def test_p1_a_job_that_was_sent_under_other_settings_is_refused(edit):
     team = dispatched_early().push(dev=edit)
-    assert team.settle().releases[0].refused == Refused(Objection.SETTINGS_CHANGED)
+    assert team.settle("none").releases[0].refused == Refused(Objection.SETTINGS_CHANGED)
 
 
 @pytest.mark.parametrize(
@@ -325,7 +327,8 @@ def test_a_release_inherits_a_waiver_only_while_it_would_count(spoil, stage):
     number = team.open("alice", ["pat"], app="a denied")
     team.ask(number, Verb.WAIVE, "alice").ask(number, Verb.WAIVE, "pat").settle().close(number, merge=True)
     spoil(team)
-    assert team.settle("plan").release().stage is stage
+    assert team.merge("pat", app=team.tip.files["app"] + " a").settle("plan").release().stage is stage
+    assert on_record(team, "waiver inherited") == [("waiver inherited", "pat")] * (stage is Stage.DISPATCHED)
 
 
 def test_p1_the_review_of_an_older_head_vouches_for_nothing():
@@ -366,7 +369,13 @@ def test_p1_a_button_counts_only_for_the_release_that_showed_it(verb, meanwhile,
 def test_a_button_of_a_release_that_is_no_longer_kept_is_answered():
     team = guarded(Protection())
     team.request(team.release().subject, Verb.APPLY, "bob", replace(team.check().offer, release="gone"))
-    assert list(team.settle().refusals[team.requests[-1]]) == [Futile(Futility.OLD_RELEASE)]
+    assert team.press(Verb.APPLY).look("dev").release().stage is Stage.DISPATCHED
+    assert list(team.refusals[team.requests[-2]]) == [Futile(Futility.OLD_RELEASE)]
+
+
+def test_a_click_on_a_release_is_answered_after_one_on_the_gate():
+    team = dispatched_early().ask(1, Verb.ACKNOWLEDGE).press(Verb.DISCARD).look(1)
+    assert team.releases[0].stage is Stage.DISCARDED
 
 
 @pytest.mark.parametrize(("verb", "allowed"), [(Verb.PLAN, "tim"), (Verb.DISCARD, "bob")])
@@ -423,12 +432,33 @@ def test_p8_a_refused_claim_and_a_bypass_are_on_record():
     assert [each.details for each in team.entries[-2:]] == [about, refusal]
 
 
-def test_p1_githubs_reviews_are_read_for_the_jobs_own_environment_and_only_if_it_has_reviewers():
-    asked = []
-    for team in (dispatched(), guarded(REVIEWED)):
-        team.github.run_reviews = lambda *question: asked.append(question) or []
-        team.claim()
-    assert asked == [(team.job().run_id, "dev-cd")]
+@pytest.mark.parametrize(("settings", "times"), [({}, 2), ({"github_environment": None, **UNATTENDED}, 0)])
+def test_p1_githubs_reviews_are_read_only_for_an_apply_and_its_own_environment(settings, times):
+    team, asked = Team(["dev"], app="a", dev=settings).merge(app="b").settle("none"), []
+    team.github.run_reviews = lambda *question: asked.append(question) or []
+    team.stop(team.job()).settle()
+    assert team.plan().report.errors[0].summary == "The run ended."
+    team.press(Verb.PLAN).settle("plan").claim()
+    assert team.stop(team.job()).settle() and asked == [(team.job().run_id, "dev-cd")] * times
+
+
+ALICE = Person("alice", "write")
+
+
+@pytest.mark.parametrize(
+    ("facts", "act"),
+    [({"pressed": ALICE}, Act.APPLY), ({"pressed": None, "waived_by": [(ALICE, ())]}, Act.WAIVE)],
+)
+def test_p1_what_an_author_gave_alone_stops_counting_once_authors_are_barred(facts, act):
+    environment = root(policy_owners=("alice",), **NOT_SELF).environment
+    usual = {
+        "environment": environment,
+        "protection": Protection(),
+        "unreviewed": False,
+        "authors": ["alice"],
+    }
+    denial = may_dispatch(ApprovalFacts(**usual, **facts)).denial
+    assert (denial.act, denial.lack) == (act, Lack.DISTANCE)
 
 
 def test_p1_a_job_that_has_ended_cannot_claim():
@@ -463,6 +493,27 @@ def test_a_waiver_from_an_author_alone_is_not_inherited_once_authors_are_barred(
 
 def test_a_pull_requests_own_lock_does_not_overtake_its_next_apply():
     team = dispatched_early().settle()
-    team.edits[1] = {"app": "c", "db": "b"}
+    team.edits[1] = {"app": "b c", "db": "b"}
     team.due.add(team.release().subject)
-    assert team.settle().ask(1, Verb.APPLY).settle().has() == "c"
+    assert team.settle().ask(1, Verb.APPLY).settle().has() == "b c"
+    assert team.verdicts[1].conclusion == "success"
+
+
+def test_no_pull_request_is_planned_while_its_root_is_being_applied():
+    team = dispatched().apply()
+    assert team.verdicts[team.open(db="c")].blocks == {Block.BEING_APPLIED}
+    assert not any(plan.subject.pulls == (2,) for plan in team.plans.values())
+
+
+def test_a_narrow_snapshot_never_passes_a_root_that_it_left_out_for_a_new_one():
+    team = dispatched()
+    with pytest.raises(KeyError, match="db was not loaded"):
+        team.load(team.release().subject, team.plan().id).standing("db")
+
+
+@pytest.mark.parametrize(("granted", "refusals", "accepted"), [(0, 0, True), (1, 1, True), (0, 1, False)])
+def test_p8_a_request_is_accepted_unless_all_of_it_is_refused(granted, refusals, accepted):
+    team = dispatched().press(Verb.DISCARD)
+    snapshot, request = team.load(team.release().subject), team.requests[-1]
+    snapshot.answer(request, request.offer.roots[:granted], *[Futile(Futility.OLD_PLAN)] * refusals)
+    assert (request.accepted, len(snapshot.entries)) == (accepted, accepted)

@@ -2,11 +2,15 @@
 
 import pytest
 
+from plangate.config.rules import Schedule
 from plangate.policy.claims import Bar, Granted
 from plangate.policy.commands import Verb
 from plangate.policy.plan import Departure
 from plangate.policy.releases.release_answers import release_by_hand
 from plangate.policy.stages import Stage
+from plangate.policy.subject import Kind, Subject
+from plangate.protocol.messages import Checkout
+from tests.policy.memory import subject_of
 from tests.policy.team import DAY, EARLY, REPOSITORY, UNATTENDED, Team
 
 AFTER_DEV = {"after": ("dev",), **UNATTENDED}
@@ -31,7 +35,7 @@ def waits(team, environment):
 
 def test_r1_only_a_root_whose_inputs_differ_from_the_last_applied_is_released():
     team = Team(app="a", db="a", prod_db="a", dev=UNATTENDED, prod={"apply": "never"})
-    assert not team.releases and team.standings["app"].commit == "c0"
+    assert not team.releases and team.standings["app"].commit == "c0" and team.repository.comments_read_at
     team.merge(app="a b", prod_db="b").settle()
     assert (team.has(), team.has("prod_db"), len(team.releases)) == ("a b", "a", 1)
     assert (team.standings["app"].commit, team.release().bases) == ("c1", {"app": "c0"})
@@ -95,6 +99,14 @@ def test_r1_a_root_that_returns_never_looks_applied(during_its_apply):
     assert team.push(app="b").settle().press(Verb.APPLY).settle().has() == "b"
 
 
+def test_following_the_branch_wakes_only_those_who_have_something_to_do():
+    team = Team(app="a", db="a", prod_app="a", prod={"drift": Schedule(cron="0 0 * * *")})
+    team.merge(app="b", db="broken").settle().open(prod_app="b")
+    drift = Subject(1, Kind.DRIFT, "prod")
+    assert team.settle().look().due == {drift}
+    assert team.push().look().due == {drift, subject_of("dev"), subject_of(2)}
+
+
 def test_r2_releases_of_one_environment_stand_side_by_side():
     team = Team(app="a", db="a").merge(app="b").settle().merge(db="b").settle()
     assert team.release("app") is not team.release("db")
@@ -108,6 +120,24 @@ def test_r2_releases_on_one_commit_have_a_check_each():
     run_workflow(team, "app", "db")
     assert [(each.number, each.slot) for each in team.settle().releases] == [(1, 1), (2, 2)]
     assert team.plan("app").release == team.releases[0].id
+
+
+def test_r2_a_root_that_moves_waits_until_it_has_left_its_old_release():
+    team = Team(app="a").merge(app="b").settle().push(app={"environment": "prod"}).look().look("prod")
+    assert len(team.releases) == 1 and team.settle().release().environment_name == "prod"
+
+
+def test_r2_the_end_of_a_release_leaves_alone_a_root_that_it_has_settled():
+    team = Team(app="a", db="a").merge(app="a a", db="b").settle().merge(app="b").settle()
+    team.press(Verb.APPLY).settle("plan").claim()
+    standing = team.press(Verb.DISCARD, "db").settle("plan").standings["app"]
+    assert (standing.claimed, standing.release, standing.set_aside) == (True, team.release().id, None)
+
+
+def test_r2_a_release_before_merge_does_not_take_a_root_out_of_its_release():
+    team = Team(app="a", dev=EARLY).push(app="b").settle()
+    release = team.release()
+    assert team.ask(team.open(app="a c"), Verb.APPLY).settle("plan").standings["app"].release == release.id
 
 
 def test_r2_a_root_that_changes_during_its_apply_waits_for_that_to_end():
@@ -180,6 +210,23 @@ def test_r3_a_release_without_roots_is_cancelled_with_its_run_and_names_the_caus
     assert ("changed who approves it" in team.checks[release.check][0].output.summary) == leaves
 
 
+def test_r3_the_apply_is_sent_with_the_commit_that_was_planned_and_the_settings_of_the_tip():
+    team = Team(app="a").merge(app="b").settle().push(dev={"runs_on": ("large",)}).press(Verb.APPLY).settle()
+    assert (team.job().checkout, team.job().environment.runs_on) == (
+        Checkout(commit="c1", tree="tree"),
+        ("large",),
+    )
+
+
+def test_r3_a_pull_request_is_planned_again_when_its_root_leaves_an_apply_or_its_dependency_is_applied():
+    team = Team(net="a", web="a", www="a", app="^net", dev=UNATTENDED)
+    team.merge(net="a b", web="a b", www="a b").settle("plan").apply("net")
+    leaver, dependant = team.open(web="c"), team.open(app="^net c")
+    team.push(web="a").due.clear()
+    assert subject_of(leaver) in team.look("dev").due and subject_of(dependant) not in team.due
+    assert subject_of(dependant) in team.apply("www").look("dev").due
+
+
 def test_r3_a_root_leaves_while_it_is_planned():
     team = Team(app="a").merge(app="b").settle("none")
     team.push(app="c").settle("none")
@@ -200,6 +247,12 @@ def test_r5_a_merge_frees_the_locks_and_releases_only_what_was_not_applied():
     assert team.push().settle().checks.keys() == {("h1", "ops", 1)}
     team.close(number, merge=True).settle()
     assert (team.has(), [each.subject.key for each in team.releases]) == ("a early", ["1", "dev"])
+    [unlock] = [each for each in team.entries if each.event == "unlock"]
+    assert (unlock.actor, unlock.subject, unlock.details) == (
+        None,
+        subject_of(1),
+        {"roots": ["app", "ops_dns"]},
+    )
 
 
 @pytest.mark.parametrize("finished", [False, True])
@@ -298,6 +351,12 @@ def test_r4_a_root_that_is_set_aside_returns_only_for_a_reason(stage, way):
     assert (f"{stage} by `@rita`" in team.check().output.summary) == turned_down
 
 
+def test_r4_a_missing_environment_for_plans_sets_the_root_aside_at_once():
+    team = Team(app="a")
+    team.github.protections["dev-ci"] = None
+    assert team.push(app="b").look().look("dev").release().stage is Stage.PLAN_FAILED
+
+
 def test_r4_a_failed_apply_sets_aside_only_what_it_did_not_finish():
     team = Team(app="a", db="a", web="a", dev=UNATTENDED)
     team.failing.add("db")
@@ -385,6 +444,19 @@ def test_r5_a_dependency_that_is_added_to_an_open_release_counts_at_once():
     assert team.claim("db") is Bar.LEFT
 
 
+def test_r5_a_dependency_that_is_added_during_an_apply_counts_for_the_next_claim():
+    team = Team(app="a", db="a", prod_net="a", dev=UNATTENDED, prod=UNATTENDED)
+    team.merge(app="a b", db="a b", prod_net="a b").settle("plan").apply().claim("prod_net")
+    assert team.push(db={"depends_on": ("prod_net", "unknown")}).settle("plan").plan("db").left
+    assert team.plan("db").root.depends_on == ("prod_net", "unknown")
+
+
+def test_r1_an_apply_before_merge_makes_its_dependants_due():
+    team = Team(ops_dns="a", app="^ops_dns", ops=EARLY)
+    team.ask(team.open(ops_dns="b"), Verb.APPLY).settle().close(1, merge=True)
+    assert team.settle().press(Verb.APPLY).settle().has() == "^ops_dns(b)"
+
+
 def test_r6_after_holds_a_root_back_through_an_idle_environment():
     team = Team(
         app="a", test_app="a", prod_app="a", test=AFTER_DEV, prod=AFTER_DEV | {"after": ("test", "dev")}
@@ -392,6 +464,19 @@ def test_r6_after_holds_a_root_back_through_an_idle_environment():
     team.merge(app="b", prod_app="b").settle()
     assert "`prod_app`: `dev` must be applied first" in waits(team, "prod")
     assert team.press(Verb.APPLY).settle().has("prod_app") == "b"
+
+
+def test_r6_an_environment_that_begins_to_be_applied_keeps_the_order():
+    never, applied = {"apply": "never"}, {"apply": "after_merge"}
+    team = Team(app="a", prod_app="a", dev=never, prod=AFTER_DEV | never).push(app="b", prod_app="b").settle()
+    assert [each.environment_name for each in team.push(dev=applied, prod=applied).settle().releases] == [
+        "dev"
+    ]
+
+
+def test_r6_every_root_that_is_turned_down_holds_back_its_own_pull_request():
+    team = Team(app="a", db="a", prod_app="a", prod=AFTER_DEV).merge(app="b", prod_app="b").merge(db="b")
+    assert discard(team.settle()).settle().has("prod_app") == "a"
 
 
 def test_r6_a_busy_dev_does_not_starve_prod():
@@ -470,6 +555,11 @@ def test_r7_both_halves_that_return_together_need_no_button():
 def test_r7_a_half_that_has_been_applied_since_is_not_missing():
     team = a_move().settle().merge(db="a x y").settle().review(root="db").settle().press(Verb.PLAN).settle()
     assert team.review().settle().has() == "a"
+
+
+def test_r7_a_half_that_only_waits_for_its_turn_is_not_missing():
+    team = Team(["dev"], app="a x", db="^app").merge(app="a", db="^app x").settle()
+    assert not team.release().missing
 
 
 def test_r7_a_half_that_was_locked_before_the_release_is_missing():

@@ -42,6 +42,7 @@ HALF = changed(half_a_move=True)
         ([IDLE], {"departures": [Departure.UNSAFE, Departure.PLAN_FAILED]}, Stage.PLAN_FAILED),
         ([GOOD], {"departures": [Departure.PLAN_FAILED]}, Stage.DISPATCHED),
         ([GOOD, plan(violations=None)], {}, Stage.PLAN_FAILED),
+        ([plan(changes=(), violations=None)], {}, Stage.PLAN_FAILED),
         ([GOOD, plan(mocked=("net",))], {}, Stage.MOCKED),
         ([GOOD, plan(ephemeral_state=True)], {}, Stage.UNSAFE),
         ([plan(changes=(), ephemeral_state=True)], {}, Stage.NO_CHANGES),
@@ -149,7 +150,16 @@ def test_p9_a_receipt_follows_its_release_and_wakes_the_pull_request():
     team.press(Verb.APPLY).settle("plan").claim()
     assert "`dev`: waiting for a runner" in headings(team.settle("plan"))
     assert sorted(headings(team.settle())) == ["`dev`: applied", "`prod`: applied"]
-    assert not team.look("dev").due
+    assert not team.look("dev").due and all(each.settled for each in team.releases)
+
+
+def test_p9_a_slow_release_gets_its_receipt_after_a_later_one_has():
+    team = Team(app="a", db="a").merge(app="a b", db="a b").settle("none").push(db="a b c").settle("none")
+    team.play(team.job("db")).settle("none").settle()
+    assert [(each.environment, each.roots, each.provisional) for each in team.pulls[1].receipts] == [
+        ("dev", ("app", "db"), False),
+        ("dev", ("db",), False),
+    ]
 
 
 def test_p9_a_release_that_touched_nothing_gives_way_to_the_one_that_takes_its_roots():
