@@ -6,7 +6,7 @@ the plan. A root named `prod_db` is in `prod`, and one without a prefix is in `d
 
 from functools import cached_property
 
-from plangate.config.rules import Environment, ReviewOptions
+from plangate.config.rules import Environment, ReviewOptions, RunOptions
 from plangate.source.root import Root
 from plangate.terraform.report import Action, Change, Outcome, Report
 from tests.policy.plans import violation
@@ -46,6 +46,7 @@ class Commit:
             name=name,
             dir=name,
             environment=Environment(**usual | self.settings.get(home, {})),
+            run=RunOptions(env_vars=own.get("env_vars", {})),
             review=ReviewOptions(policies=("policy",), protect=own.get("protect", ())),
             depends_on=own.get("depends_on", tuple(word[1:] for word in words if word[0] == "^")),
             inputs=" ".join([name, *words]),

@@ -496,7 +496,7 @@ def test_a_pull_requests_own_lock_does_not_overtake_its_next_apply():
     team.edits[1] = {"app": "b c", "db": "b"}
     team.due.add(team.release().subject)
     assert team.settle().ask(1, Verb.APPLY).settle().has() == "b c"
-    assert team.verdicts[1].conclusion == "success"
+    assert team.verdicts[1].conclusion == "success" and all(each.settled for each in team.verdicts[1].roots)
 
 
 def test_no_pull_request_is_planned_while_its_root_is_being_applied():

@@ -241,6 +241,11 @@ def test_r3_r5_a_locked_root_leaves_and_waits_until_the_pull_request_closes():
     assert (team.has("app"), team.has("ops_dns")) == ("b", "a")
 
 
+def test_r5_an_abandoned_apply_is_offered_its_way_back_even_if_its_root_was_set_aside():
+    team = discard(Team(app="a", ops_dns="a", ops=EARLY).merge(app="b").settle()).settle()
+    assert team.close(lock(team, "app")).settle().release().stage is Stage.NEEDS_BUTTON
+
+
 def test_r5_a_merge_frees_the_locks_and_releases_only_what_was_not_applied():
     team = Team(app="a", ops_dns="a", ops=EARLY, dev=UNATTENDED)
     number = lock(team, "app")
@@ -349,6 +354,11 @@ def test_r4_a_root_that_is_set_aside_returns_only_for_a_reason(stage, way):
     turned_down = stage in (Stage.REJECTED, Stage.DISCARDED)
     assert team.settle().release().stage is (Stage.NEEDS_BUTTON if turned_down else Stage.DISPATCHED)
     assert (f"{stage} by `@rita`" in team.check().output.summary) == turned_down
+
+
+def test_r4_settings_that_only_change_their_order_bring_nothing_back():
+    team = Team(app="a").push(app={"env_vars": {"A": "", "B": ""}}).merge(app="broken").settle()
+    assert len(team.push(app={"env_vars": {"B": "", "A": ""}}).settle().releases) == 1
 
 
 def test_r4_a_missing_environment_for_plans_sets_the_root_aside_at_once():
@@ -572,6 +582,11 @@ def test_r7_a_half_that_was_locked_before_the_release_is_missing():
 def test_r7_a_half_stays_missing_when_another_root_leaves_or_its_own_applies_something_else():
     team = a_move(web="a").merge(web="b").settle().push(db="a").settle().push(web="a").settle()
     team.merge(db="a y").settle().review(root="db").settle()
+    assert team.press(Verb.PLAN).settle().release().missing == ["db"]
+
+
+def test_r7_a_half_that_waits_in_another_release_stays_missing_when_a_third_root_leaves():
+    team = a_move(web="a").merge(web="b").settle().merge(db="a x y").settle().push(web="a").settle()
     assert team.press(Verb.PLAN).settle().release().missing == ["db"]
 
 

@@ -12,7 +12,7 @@ from plangate.policy.releases.receipts import MOST_RECEIPTS
 from plangate.policy.stages import Stage
 from tests.policy.branch import Commit
 from tests.policy.plans import plan, violation
-from tests.policy.team import DAY, UNATTENDED, Team
+from tests.policy.team import DAY, REPOSITORY, UNATTENDED, Team
 
 NO_BUTTON, NO_REVIEW = Refused(Objection.NO_BUTTON), Refused(Objection.NO_REVIEW)
 WAITING = [Stage.PLANNING, Stage.NEEDS_WAIVER, Stage.NEEDS_BUTTON, Stage.DISPATCHED]
@@ -135,6 +135,12 @@ def test_a_release_that_waits_for_a_person_is_announced_once(reviewed, settings,
     assert all(
         (n.topic, n.environment, n.commit, n.roots) == ("waiting", "dev", "c1", ["app"]) for n in team.notices
     )
+
+
+def test_withdrawing_a_pass_is_urgent():
+    snapshot = Team().load(REPOSITORY)
+    snapshot.wake_pulls(["app"])
+    assert (snapshot.urgent, snapshot.stale_roots, snapshot.due) == (True, {"app"}, {REPOSITORY})
 
 
 def headings(team, number=1):

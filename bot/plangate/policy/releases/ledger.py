@@ -66,7 +66,7 @@ def move(snapshot: Snapshot, release: Release, stage: Stage, by: str | None = No
             snapshot, {name for name, each in snapshot.standings.items() if each.release == release.id}
         )
     for plan in plans:
-        if snapshot.standing(plan.root.name).claimed and plan.state.claimed and plan.result is None:
+        if plan.state.claimed and plan.result is None:
             end_claim(snapshot, release, plan)
         _let_go(snapshot, release, plan, set_aside=stage.sets_aside)
     job = snapshot.jobs.get(release.job or "")
