@@ -49,6 +49,7 @@ class Commit:
             run=RunOptions(env_vars=own.get("env_vars", {})),
             review=ReviewOptions(policies=("policy",), protect=own.get("protect", ())),
             depends_on=own.get("depends_on", tuple(word[1:] for word in words if word[0] == "^")),
+            state=own.get("state"),
             inputs=" ".join([name, *words]),
             policy_digest=own.get("policies", "policies"),
         )
@@ -66,7 +67,7 @@ def report_of(root, real):
         Change(
             address=f"terraform_data.{word}",
             action=Action.UPDATE if word[0] == "^" else Action.CREATE if word in wants else Action.DELETE,
-            digest=f"{root.name}{'+' if word in wants else '-'}{word}",
+            digest=f"{root.state or root.name}{'+' if word in wants else '-'}{word}",
         )
         for word in sorted(has ^ wants)
     )

@@ -242,16 +242,16 @@ class Team(Memory):
     def _publish(self, subject, tip, waiting):
         with self.deciding(subject) as snapshot:
             context = SimpleNamespace(snapshot=snapshot, repository=SimpleNamespace(run_url=lambda _: None))
-            telling = [each for each in snapshot.unresolved_releases if each.commit == tip]
+            telling = [each.id for each in receipts.naming_waits(snapshot, tip) if waiting]
             shown, in_use = {}, {each.check for each in snapshot.open_releases}
             for release in (each for each in snapshot.own_releases if not each.settled):
-                view = _view(context, release, waiting if release in telling else {})
+                view = _view(context, release, waiting if release.id in telling else {})
                 self.checks[release.check] = apply_check.apply_check(view), subject
                 texts = {pull.number: apply_check.receipt(view, "url", pull) for pull in release.included}
                 shown[release.id] = release.stage, texts
             before = [pull.receipts for pull in snapshot.pulls.values()]
             # The pass saves only when it is told that something has changed.
-            assert receipts.record_shown(snapshot, shown) == (
+            assert receipts.record_shown(snapshot, shown, telling) == (
                 before != [pull.receipts for pull in snapshot.pulls.values()]
                 or any(snapshot.release(id).settled for id in shown)
             )

@@ -16,14 +16,14 @@ from tests.policy.branch import FAULTS, wanted
 from tests.policy.memory import subject_of
 from tests.policy.team import DAY, EARLY, UNATTENDED, Team
 
-SEEDS = int(os.environ.get("PLANGATE_SEEDS", 25))
+SEEDS = int(os.environ.get("PLANGATE_SEEDS", 60))
 # Each root, with the roots that it can read.
 READS = {
     "net": [],
     "app": ["^net"],
     "db": [],
     "web": ["^app"],
-    "ops_dns": [],
+    "ops_dns": ["^net"],
     "ops_mail": [],
     "test_app": ["^db"],
     "prod_app": ["^prod_net"],

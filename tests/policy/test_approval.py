@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from plangate.policy.access import Act, Lack, Person, Protection
 from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_dispatch
-from plangate.policy.claims import Bar, Granted
+from plangate.policy.claims import Granted
 from plangate.policy.commands import Verb
 from plangate.policy.objections import Futile, Futility
 from plangate.policy.stages import Stage
@@ -72,7 +72,7 @@ def test_p1_the_claim_verifies_the_approval_in_githubs_dialog(protection, settin
 
 def test_p1_a_refusal_is_final_even_if_the_approval_follows():
     team = guarded(REVIEWED)
-    assert team.claim() == Refused(Objection.NO_REVIEW) and team.review().claim() is Bar.RELEASE_ENDED
+    assert team.claim() == team.review().claim() == Refused(Objection.NO_REVIEW)
 
 
 @pytest.mark.parametrize(

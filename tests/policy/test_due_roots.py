@@ -28,7 +28,7 @@ def test_r1_only_a_root_whose_inputs_differ_from_the_last_applied_is_released():
 
 
 def test_r1_installing_again_adopts_only_the_roots_without_a_history():
-    team = Team(app="a").merge(app="b", new="a").settle().press(Verb.APPLY).settle("plan")
+    team = Team(app="a").merge(app="a b", new="a").settle().press(Verb.APPLY).settle("plan")
     team.failing.add("new")
     team.settle().repository.tip = None
     team.push(app="c", db="a").settle()

@@ -19,6 +19,8 @@ def a_move(db="a", **more):
 HALVES = {
     "reverted": lambda team: team.settle().push(db="a"),
     "reverted while it is planned": lambda team: team.settle("none").push(db="a"),
+    "reverted before any release": lambda team: team.look().push(db="a"),
+    "reverted between two looks": lambda team: team.push(db="a"),
     "deleted": lambda team: team.settle().push(db=None),
     "deleted before any release": lambda team: team.look().push(db=None),
     "added and deleted between two looks": lambda team: team.push(db=None),
@@ -63,6 +65,18 @@ def test_r7_a_half_that_has_been_applied_since_is_not_missing():
 def test_r7_a_half_that_only_waits_for_its_turn_is_not_missing():
     team = Team(["dev"], app="a x", db="^app").merge(app="a", db="^app x").settle()
     assert not team.release().missing
+
+
+def test_r7_a_half_that_waits_for_a_root_that_is_set_aside_is_missing():
+    team = Team(app="a x", db="^net", net="a", dev=UNATTENDED).push(net="a broken").settle()
+    team.merge(app="a", db="^net x").settle()
+    assert (team.has(), team.release().missing) == ("a x", ["db"])
+
+
+def test_r7_what_destroys_is_applied_last_so_that_a_failure_of_the_other_half_spares_it():
+    team = Team(app="a x", db="a", dev=UNATTENDED)
+    team.failing.add("db")
+    assert team.merge(app="a", db="a x").settle().has() == "a x"
 
 
 def test_r7_a_half_that_was_locked_before_the_release_is_missing():

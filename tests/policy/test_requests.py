@@ -55,6 +55,7 @@ def test_each_act_has_its_own_list_and_only_approvals_are_closed_to_authors(act,
         None if authors_too else Lack.DISTANCE
     )
     assert lack(allowed, authors=[allowed, "ann"], seconds=[allowed, "ann"]) is None
+    assert lack(allowed, authors=[allowed], seconds=["ann"]) == (None if authors_too else Lack.DISTANCE)
     assert lack(allowed, authors=[allowed], self_approval=True) is None
 
 
@@ -197,6 +198,12 @@ def test_p3_an_acknowledged_edit_outlives_a_push_and_covers_no_other_edit():
     assert awaited(pull) == {"two": ["dev"]}
 
 
+def test_p3_the_acknowledgement_of_an_edit_lapses_with_its_givers_right():
+    pull = PullRequest(rule_edits=[edit("one", APP)]).judge()
+    assert (pull.press(Verb.ACKNOWLEDGE), pull.held) == ([], [])
+    assert pull.judge(rule_edits=[edit("one", root(approvers=("ann",)))]).held == ["RULES_EDITED"]
+
+
 def test_p3_an_old_button_acknowledges_an_edit_only_for_the_approvers_of_today():
     pull = PullRequest(rule_edits=[edit("one", APP)]).judge()
     first = pull.offer
@@ -258,7 +265,7 @@ def test_p3_a_press_from_before_a_root_dropped_out_does_not_second_an_author(mis
     first, second = release.snapshot.requests
     release.snapshot.answer(first, shown)
     ann, rules = Person("ann", "write"), root(**APART).environment
-    denial = authorise_request(release.snapshot, second, Act.APPLY, ann, rules, ["ann"], shown)
+    denial = authorise_request(release.snapshot, second, Act.APPLY, ann, rules, ["writer", "ann"], shown)
     assert (denial and denial.lack) == lack
 
 

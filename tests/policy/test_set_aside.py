@@ -123,3 +123,24 @@ def test_r4_what_was_turned_down_is_forgotten_once_the_root_is_applied():
     team = discard(Team(["dev"], app="a").merge(app="b").settle()).settle()
     team.push(app="a").settle().merge(app="b").settle()
     assert team.release().stage is Stage.DISPATCHED
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_p9_r4_a_change_stays_turned_down_when_its_root_is_renamed(at_once):
+    team = Team(app="a", dev=UNATTENDED).push(app={"state": "one"}, web={"state": "one"})
+    discard(team.push(app="a b").settle()).settle().real["web"] = team.real["app"]
+    if not at_once:
+        team.push(app=None).settle()
+    team.merge(app=None, web="a b").settle()
+    assert team.has("web") == "a" and "discarded by @rita" in team.check("web").output.summary.replace(
+        "`", ""
+    )
+
+
+def test_p9_a_receipt_says_when_nothing_that_its_pull_request_showed_was_applied():
+    team = Team(app="a").merge(app="a b").settle().merge(app="a c").settle().press(Verb.APPLY).settle()
+    titles = [team.pulls[number].receipts[0].text.partition("\n")[0] for number in (1, 2)]
+    assert titles == [
+        "### Apply to `dev`: applied, but not as it was shown here",
+        "### Apply to `dev`: applied",
+    ]

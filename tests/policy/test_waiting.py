@@ -125,3 +125,44 @@ def test_r6_a_locked_or_turned_down_root_counts_only_if_a_pull_request_changed_b
     )()
     team.settle().merge(prod_app="c").settle()
     assert team.has("prod_app") == ("a" if together or stalled == "expired" else "c")
+
+
+@pytest.mark.parametrize("edits", [{"app": "^net b"}, {"prod_app": "b"}])
+def test_p9_a_root_that_waits_for_one_that_is_set_aside_says_where_to_go_on(edits):
+    team = Team(net="a", app="^net", prod_app="a", prod=AFTER_DEV).push(net="a broken").settle()
+    summary = waits(team.merge(**edits).settle(), "dev" if "app" in edits else "prod")
+    assert (
+        "`net` is set aside until it changes, or **Re-plan** is pressed on the apply check of c1." in summary
+    )
+
+
+def test_r6_a_root_that_is_set_aside_and_holds_nothing_up_is_not_named():
+    team = discard(Team(app="a", db="a", prod_app="a", prod=AFTER_DEV).merge(app="b").settle()).settle()
+    assert "set aside" not in waits(team.merge(db="b", prod_app="b").settle(), "prod")
+
+
+def test_p9_a_root_that_waits_does_not_hide_what_its_commit_has_applied():
+    team = Team(app="a", db="a", dev=UNATTENDED, ops_dns="a", ops=EARLY)
+    merged = team.open(app="a b", db="a b")
+    holder = lock(team, "db")
+    output = team.close(merged, merge=True).settle().check().output
+    assert output.title == "Applied, with 1 root still to come" and f"`db`: #{holder} must" in output.summary
+    first = team.release()
+    team.push().settle()
+    assert first.settled and f"`db`: #{holder} must" in waits(team, "dev")
+
+
+def test_new_roots_that_got_past_the_gate_with_one_state_wait_until_each_has_its_own():
+    team = Team(app="a", dev=UNATTENDED).push(db={"state": "one"}, web={"state": "one"})
+    team.merge(db="a").merge(web="b").settle()
+    assert not team.releases and "`db`: It has the same state as `web`" in waits(team, "dev")
+    team.push(web={"state": "two"}).settle()
+    team.press(Verb.APPLY, "web").settle()
+    assert (team.has("db"), team.has("web")) == ("a", "b")
+
+
+def test_p2_a_plan_is_made_again_when_a_dependency_that_its_pull_request_adds_is_applied():
+    team = Team(net="a").merge(net="a b").settle()
+    number = team.open(app="^net")
+    team.press(Verb.APPLY, "net").settle()
+    assert [change.digest for change in team.verdicts[number].roots[0].plan.changes] == ["app+^net(a b)"]

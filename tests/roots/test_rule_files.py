@@ -123,6 +123,10 @@ def test_the_first_pull_request_has_nothing_to_plan_or_to_acknowledge(origin):
     assert (proposal.selected, proposal.rule_edits, proposal.shared_states) == ((), (), ())
 
 
+def test_p3_a_workflow_that_comes_back_is_an_edit(origin):
+    assert origin.edits(FILES, {WORKFLOW_PATH: WORKFLOW}, pushed={WORKFLOW_PATH: None})
+
+
 @pytest.mark.parametrize(
     ("edits", "selected"),
     [

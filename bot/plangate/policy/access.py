@@ -94,7 +94,7 @@ def authorise(
 
     `seconds` are the logins that have asked for the same, since two authors count as one who is not.
     """
-    alone = all(login.lower() == person.login.lower() for login in seconds)
+    alone = not any(each.lower() != person.login.lower() and Person(each).among(authors) for each in seconds)
     allowed = listed_for(act, environment, protection)
     # GitHub's `prevent_self_review` bars only the App, which starts every run, so it is extended to authors.
     authors_barred = not environment.self_approval or (act is Act.REVIEW and protection.prevent_self_review)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
+from plangate.policy.plan import passed_with
 from plangate.policy.pulls.judging import PullState, remember
 from plangate.policy.releases import ledger
 from plangate.policy.snapshot import Snapshot
@@ -62,8 +63,13 @@ def follow(
 
 def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
     """Makes due what the tip has changed (R1), and brings back what was set aside before that (R4)."""
+    gone = {name: standing for name, standing in snapshot.standings.items() if name not in roots}
+    orphaned = {digest: who for standing in gone.values() for digest, who in standing.turned_down.items()}
     for name, root in roots.items():
         standing, settings = snapshot.standing(name), _settings_digest(root)
+        # A new root may be an old one under another name, and a rename must not bring back what was refused.
+        if standing.tip_inputs is None:
+            standing.turned_down = orphaned | standing.turned_down
         # A root that is due stays so after a revert, because only a plan can tell what has been done by hand.
         if standing.tip_inputs != root.inputs and standing.is_due(root):
             standing.make_due(snapshot.now)
@@ -71,9 +77,11 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
             standing.set_aside = None
         standing.tip_inputs, standing.tip_settings = root.inputs, settings
 
-    gone = {name: standing for name, standing in snapshot.standings.items() if name not in roots}
     for review in snapshot.pending_reviews:
         standing, merged_at = snapshot.standing(review.root), snapshot.pulls[review.pull].moved_at
+        # A root can be changed again before it has got into any release (R7).
+        if review.root in roots and review.passed_inputs not in (None, passed_with(roots[review.root])):
+            review.left = True
         if review.root in gone and standing.tip_inputs:
             review.spent = review.left = True
         # This finds a merge and its revert that both came between two looks at the tip.

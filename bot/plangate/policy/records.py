@@ -64,7 +64,7 @@ class Pull:
     merge_commit: str | None = None
     # When the head or `open` was last seen to change.
     moved_at: float = 0
-    # What the last pass saw: the default branch's tip, and the roots reached.
+    # What the last pass saw: the default branch's tip, and the roots whose applies make its plans stale.
     base: str | None = None
     roots: list[str] = field(default_factory=list)
     # The parts of the comment that cannot be made again after the merge, and what they were made from.
@@ -113,7 +113,7 @@ class Review:
     epoch: int = 0
     # Its plan had changes.
     changed: bool = False
-    # Its root has left a release since the merge.
+    # Since the merge, its root has left a release or been changed again.
     left: bool = False
     # No release will come for it: the root is deleted, is never applied, or has been released already.
     spent: bool = False
@@ -165,6 +165,8 @@ class Included(Struct, frozen=True, kw_only=True):
     acknowledged_by: tuple[str, ...] = ()
     # The release's roots that it reaches. None stands for all of them.
     roots: frozenset[str] | None = None
+    # It showed changes for those roots, and the release's plans have none of them.
+    superseded: bool = False
 
     def carries(self, roots: Iterable[str]) -> bool:
         return self.roots is None or not self.roots.isdisjoint(roots)

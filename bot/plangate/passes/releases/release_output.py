@@ -16,20 +16,17 @@ from plangate.review.report.page_lines import Links
 
 
 async def publish(
-    context: Context, tip: str = "", waiting: Mapping[str, Wait] | None = None
+    context: Context, waiting: Mapping[str, Mapping[str, Wait]] | None = None
 ) -> list[tuple[str, str]]:
-    """Gives the names and commits of the checks that are still in use. `waiting` is shown on the tip."""
+    """Gives the names and commits of the checks that are still in use. `waiting` is by release."""
     releases = [each for each in context.snapshot.own_releases if not each.settled]
     in_use = [(apply_check_name(r.environment_name, r.slot), r.commit) for r in releases if r.stage.active]
-    unresolved = context.snapshot.unresolved_releases
-    shown = {}
+    shown, waits = {}, waiting or {}
     for release in releases:
-        view = _view(
-            context, release, waiting or {} if release.commit == tip and release in unresolved else {}
-        )
+        view = _view(context, release, waits.get(release.id, {}))
         shown[release.id] = release.stage, await _publish(context, view)
-    if receipts.record_shown(context.snapshot, shown):
-        await context.decide(lambda snapshot, _: receipts.record_shown(snapshot, shown))
+    if receipts.record_shown(context.snapshot, shown, waits):
+        await context.decide(lambda snapshot, _: receipts.record_shown(snapshot, shown, waits))
     return in_use
 
 

@@ -4,6 +4,7 @@ from plangate.passes import check_runs, runs
 from plangate.passes.context import Context
 from plangate.passes.releases import release_output
 from plangate.policy.releases.environments import run_environment
+from plangate.policy.releases.receipts import naming_waits
 from plangate.review.checks import apply_check
 from plangate.review.checks.check import apply_check_name
 
@@ -13,13 +14,10 @@ async def run(context: Context) -> None:
     waiting = await runs.decide_and_run(
         context, lambda snapshot, lookups: run_environment(snapshot, tip, lookups)
     )
-    # A release on the tip names the roots that wait. Otherwise they get a check of their own.
-    told = any(release.commit == tip.commit for release in context.snapshot.unresolved_releases)
-    current, name = (
-        await release_output.publish(context, tip.commit, waiting),
-        apply_check_name(context.subject.key),
-    )
+    told = {each.id: waiting for each in naming_waits(context.snapshot, tip.commit) if waiting}
+    current = await release_output.publish(context, told)
     if waiting and not told:
+        name = apply_check_name(context.subject.key)
         await check_runs.publish(context, name, apply_check.waiting(tip.commit, waiting))
         current.append((name, tip.commit))
     if context.snapshot.repository.tip == tip.commit:

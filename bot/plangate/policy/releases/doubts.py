@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
+from plangate.policy.order import ancestors
 from plangate.policy.records import Release
 from plangate.policy.snapshot import Snapshot
 from plangate.source.root import Root
@@ -24,8 +25,8 @@ def note_half_moves(snapshot: Snapshot, release: Release, roots: Mapping[str, Ro
     began_with = {plan.root.name for plan in snapshot.plans_of(release)}
     dropped: dict[int, set[str]] = defaultdict(set)
     for review in snapshot.reviews:
-        standing, root = snapshot.standing(review.root), roots.get(review.root)
-        stopped = review.left or not root or (not review.spent and standing.locked_by)
+        root = roots.get(review.root)
+        stopped = review.left or not root or (not review.spent and _is_stuck(snapshot, root, roots))
         # Nothing tells which environment a root was in that is gone, so it counts in each.
         here = not root or root.environment.name == release.environment_name or review.root in began_with
         if review.changed and stopped and here and review.root not in plans:
@@ -38,3 +39,9 @@ def note_half_moves(snapshot: Snapshot, release: Release, roots: Mapping[str, Ro
             release.missing = sorted({*release.missing, *new})
             for plan in destroying:
                 plan.half_a_move = True
+
+
+def _is_stuck(snapshot: Snapshot, root: Root, roots: Mapping[str, Root]) -> bool:
+    """Whether its turn comes only after a person has done something."""
+    standings = [snapshot.standings.get(name) for name in (root.name, *ancestors(root, roots))]
+    return any(each and (each.locked_by or each.set_aside) for each in standings)

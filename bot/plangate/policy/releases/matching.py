@@ -24,6 +24,7 @@ def match_reviews(snapshot: Snapshot, release: Release, lookups: Lookups) -> Non
 
     reviewed: dict[str, set[str]] = defaultdict(set)
     waived: dict[str, list[Waiver]] = defaultdict(list)
+    planned = {(name, change.digest) for name, plan in plans.items() for change in plan.changes}
     included = []
     for pull in (each for each in pulls if each.merge_commit in contained):
         # The review of an earlier head says nothing of what was merged.
@@ -31,6 +32,7 @@ def match_reviews(snapshot: Snapshot, release: Release, lookups: Lookups) -> Non
         for review in final:
             reviewed[review.root].update(review.digests)
             waived[review.root] += filter(None, [review.waiver])
+        shown = [(each.root, digest) for each in final if each.root in plans for digest in each.digests]
         included.append(
             Included(
                 number=pull.number,
@@ -40,6 +42,7 @@ def match_reviews(snapshot: Snapshot, release: Release, lookups: Lookups) -> Non
                     dict.fromkeys(login for each in final for login in each.acknowledged_by)
                 ),
                 roots=frozenset(review.root for review in by_pull[pull.number]),
+                superseded=bool(shown) and planned.isdisjoint(shown),
             )
         )
     release.included = included

@@ -1,6 +1,6 @@
 """Handing a release's receipt to its pull requests."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from plangate.policy.records import Included, Receipt, Release
 from plangate.policy.snapshot import Snapshot
@@ -10,12 +10,26 @@ from plangate.policy.subject import Kind
 MOST_RECEIPTS = 6
 
 
-def record_shown(snapshot: Snapshot, texts: Mapping[str, tuple[Stage, Mapping[int, str]]]) -> bool:
-    """Takes, by release, the stage that GitHub shows and its receipts. Tells whether any record changes."""
+def naming_waits(snapshot: Snapshot, tip: str) -> list[Release]:
+    """The releases whose checks name the roots that wait. A check of its own would hide what they say."""
+    unresolved = snapshot.unresolved_releases
+    applied = [
+        each for each in snapshot.own_releases[-1:] if each.stage is Stage.APPLIED and not each.settled
+    ]
+    return [each for each in unresolved if each.commit == tip] or [r for r in applied if r.commit == tip]
+
+
+def record_shown(
+    snapshot: Snapshot, texts: Mapping[str, tuple[Stage, Mapping[int, str]]], naming: Collection[str] = ()
+) -> bool:
+    """Takes, by release, the stage that GitHub shows and its receipts. Tells whether any record changes.
+
+    The releases in `naming` show roots that wait, so their checks have still to be kept up.
+    """
     unresolved, changed = snapshot.unresolved_releases, False
     for release in (each for each in snapshot.own_releases if each.id in texts):
         stage, by_pull = texts[release.id]
-        release.settled = not stage.active and release not in unresolved
+        release.settled = not stage.active and release not in unresolved and release.id not in naming
         changed |= release.settled
         for included in release.included if stage not in (Stage.PLANNING, Stage.APPLYING) else ():
             changed |= _hand_out(snapshot, release, included, stage, by_pull[included.number])

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import Self
 
 from plangate.config.rules import Environment
 from plangate.policy.order import ancestors
@@ -22,6 +23,10 @@ class Wait:
     earlier_release: bool = False
     dependencies: tuple[str, ...] = ()
     environments: tuple[str, ...] = ()
+    # Of the roots that it waits for, those that are set aside, each with the commit of its release.
+    set_aside: tuple[tuple[str, str], ...] = ()
+    # It is new, and has the state of these roots. Each of two pull requests can pass its gate with that.
+    same_state: tuple[str, ...] = ()
 
 
 @dataclass
@@ -32,6 +37,18 @@ class _Backlog:
     # The pull requests that changed a root which is locked or turned down.
     stalled_pulls: set[int] = field(default_factory=set)
 
+    def add(self, standing: Standing, pulls: Set[int]) -> Self:
+        """Takes a root that is due, and the pull requests that made it so."""
+        if standing.locked_by is not None or (standing.set_aside and standing.turned_down):
+            self.stalled_pulls |= pulls
+        else:
+            self.since = min(self.since, min(standing.due_at, default=0))
+        return self
+
+    def holds_up(self, latest_change: float, pulls: Set[int]) -> bool:
+        """What became due after a root's latest change does not count, so a busy dev cannot starve prod."""
+        return self.since <= latest_change or not self.stalled_pulls.isdisjoint(pulls)
+
 
 def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root], dict[str, Wait]]:
     """Gives the roots of the snapshot's environment that start and that wait. `roots` are the tip's."""
@@ -41,10 +58,17 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
     pulls: dict[str, set[int]] = defaultdict(set)
     for review in snapshot.pending_reviews:
         pulls[review.root].add(review.pull)
-    backlogs = _backlogs(due, roots, pulls)
+    backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
+    for name, standing in due.items():
+        backlogs[roots[name].environment.name].add(standing, pulls[name])
     open_here = {release.id: release.created_at for release in snapshot.open_releases}
     # A root that has been applied can still have dependants to hold back, until its release ends.
     unfinished = due.keys() | {name for name, standing in snapshot.standings.items() if standing.applying}
+    commits = {release.id: release.commit for release in snapshot.releases}
+    aside = {name: each for name, each in due.items() if each.set_aside in commits}
+    states: dict[str | None, set[str]] = defaultdict(set)
+    for name, root in roots.items():
+        states[root.state].add(name)
 
     starting, waiting = [], {}
     for name, standing in due.items():
@@ -56,13 +80,26 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
         if root.environment.name != snapshot.subject.key or in_hand or standing.set_aside or only_ahead:
             continue
         latest = max(standing.due_at, default=snapshot.now)
+        above = ancestors(root, roots)
         wait = Wait(
             lock=standing.locked_by,
             earlier_release=bool(standing.release or standing.applying) and standing.locked_by is None,
-            dependencies=tuple(sorted(unfinished & ancestors(root, roots))),
+            dependencies=tuple(sorted(unfinished & above)),
             environments=tuple(
-                each for each in root.environment.after if _holds_up(backlogs[each], latest, pulls[name])
+                each for each in root.environment.after if backlogs[each].holds_up(latest, pulls[name])
             ),
+            set_aside=tuple(
+                (other, commits[each.set_aside or ""])
+                for other, each in aside.items()
+                if other in above
+                or (
+                    roots[other].environment.name in root.environment.after
+                    and _Backlog().add(each, pulls[other]).holds_up(latest, pulls[name])
+                )
+            ),
+            same_state=tuple(sorted(states[root.state] - {name}))
+            if root.state and not standing.commit
+            else (),
         )
         if wait == Wait():
             starting.append(root)
@@ -107,21 +144,3 @@ def _approval_rules(environment: Environment) -> object:
         environment.self_approval,
         *people,
     )
-
-
-def _backlogs(
-    due: Mapping[str, Standing], roots: Mapping[str, Root], pulls: Mapping[str, Set[int]]
-) -> dict[str, _Backlog]:
-    backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
-    for name, standing in due.items():
-        backlog = backlogs[roots[name].environment.name]
-        if standing.locked_by is not None or (standing.set_aside and standing.turned_down):
-            backlog.stalled_pulls |= pulls.get(name, set())
-        else:
-            backlog.since = min(backlog.since, min(standing.due_at, default=0))
-    return backlogs
-
-
-def _holds_up(backlog: _Backlog, latest_change: float, pulls: Set[int]) -> bool:
-    """What became due after a root's own latest change does not count, so a busy dev cannot starve prod."""
-    return backlog.since <= latest_change or not backlog.stalled_pulls.isdisjoint(pulls)

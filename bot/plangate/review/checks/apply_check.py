@@ -25,11 +25,15 @@ from plangate.review.checks.check import (
 from plangate.review.checks.phrases import arguments_warning
 from plangate.review.checks.release_status import status
 from plangate.review.checks.release_view import ReleaseView
-from plangate.review.markdown import link
+from plangate.review.markdown import link, plural
 from plangate.review.output import Output
 
 PLAN_BYTES = 60_000
 
+_SUPERSEDED = (
+    "**None of the changes that this pull request showed is in this plan.** A later commit has reverted or "
+    "altered them, or they have been made already."
+)
 _CONCLUSIONS: dict[Stage, Conclusion] = {
     Stage.PLANNING: None,
     Stage.APPLYING: None,
@@ -63,6 +67,8 @@ def apply_check(view: ReleaseView, plan: str = "") -> Check:
         details.others(view),
     )
     conclusion = _CONCLUSIONS.get(release.stage, "failure")
+    if release.stage is Stage.APPLIED and view.waiting and not view.set_aside:
+        title += f", with {plural(len(view.waiting), 'root')} still to come"
     roots = tuple(Shown(root=each.root.name, plan=each.id) for each in view.plans)
     return Check(
         conclusion="failure" if conclusion == "success" and view.set_aside else conclusion,
@@ -82,6 +88,9 @@ def receipt(view: ReleaseView, check_url: str, pull: Included | None = None) -> 
             "Not applied",
             [details.departures([p for p in view.left if pull.carries([p.root.name])], 2000)],
         )
+    elif pull and pull.superseded and view.changing:
+        title += ", but not as it was shown here" if view.release.stage is Stage.APPLIED else ""
+        parts.insert(1, _SUPERSEDED)
     heading = f"### Apply to {name(view.release.environment.name)}: {title[0].lower()}{title[1:]}"
     return paragraphs(heading, *parts, link("Open the apply check", check_url))
 

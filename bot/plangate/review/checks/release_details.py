@@ -61,6 +61,14 @@ def _wait_reason(wait: Wait) -> str:
         wait.lock and f"#{wait.lock} must first be merged, closed or told `plangate unlock`.",
         wait.earlier_release and "An earlier release must end first.",
         first and f"{names(first)} must be applied first.",
+        *(
+            f"{name(root)} is set aside until it changes, or **Re-plan** is pressed on the apply check "
+            f"of {commit}."
+            for root, commit in wait.set_aside[:5]
+        ),
+        wait.same_state
+        and f"It has the same state as {names(wait.same_state)}, so each would destroy what the other made. "
+        "Give it a `backend` key or a workspace of its own.",
     ]
     return " ".join(each for each in reasons if isinstance(each, str))
 

@@ -24,7 +24,7 @@ def status(view: ReleaseView) -> tuple[str, str]:
     replan = "Press **Re-plan** on the apply check, or merge a change to the root."
     replan = replan if view.set_aside else "Any root that is still due is planned again in a later release."
     replan = "A new plan follows by itself." if view.release.before_merge else replan
-    again = f"Nothing was applied. {replan}"
+    again = f"Nothing was applied by this release. {replan}"
     match view.release.stage:
         case Stage.PLANNING:
             return f"Planning {plural(len(view.plans), 'root')}", waiting_for_run(
