@@ -79,6 +79,12 @@ def test_r7_what_destroys_is_applied_last_so_that_a_failure_of_the_other_half_sp
     assert team.merge(app="a", db="a x").settle().has() == "a x"
 
 
+def test_r7_the_revert_of_an_apply_that_failed_midway_is_no_half_of_it():
+    team = Team(app="a", db="a", dev=UNATTENDED).merge(app="a x", db="a x").settle("plan")
+    team.apply(applied=False).stop(team.job()).settle().real["app"] = {"a", "x"}
+    assert team.merge(app="a", db="a").settle().has() == "a"
+
+
 def test_r7_a_half_that_was_locked_before_the_release_is_missing():
     team = Team(app="a x", db="a", ops_dns="a", ops=EARLY)
     move = team.open(app="a", db="a x")

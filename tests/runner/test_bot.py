@@ -73,13 +73,13 @@ def test_a_wrong_address_and_the_bots_own_refusal_are_not_waited_out(line):
     assert line.clock.now == 0
 
 
-def test_a_refused_report_is_replaced_by_one_that_does_not_look_like_an_old_runners():
+def test_a_refused_report_is_replaced_by_one_that_says_why():
     told = []
 
     def tell(_, planned):
         told.append(planned.report)
         if len(told) == 1:
-            raise Refused("It is too large.")
+            raise Refused("It is too large.", 413)
 
     report = Report(outcome=Outcome.CHANGES, terragrunt="1.0.6")
     assert not _report(SimpleNamespace(tell=tell), Planned(plan="p", report=report))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from plangate.policy.order import ancestors
+from plangate.policy.plan import Plan
 from plangate.policy.records import Release
 from plangate.policy.snapshot import Snapshot
 from plangate.source.root import Root
@@ -34,11 +35,21 @@ def note_half_moves(snapshot: Snapshot, release: Release, roots: Mapping[str, Ro
     known = set(release.missing)
     for pull in release.included:
         own = [plan for name, plan in plans.items() if pull.carries([name]) and not plan.state.claimed]
-        destroying = [plan for plan in own if any(change.destructive for change in plan.changes)]
-        if destroying and (new := dropped[pull.number] - known):
+        new = dropped[pull.number] - known
+        if destroying := [
+            plan for plan in own if new and _destroys_for(pull.number, plan, release, snapshot)
+        ]:
             release.missing = sorted({*release.missing, *new})
             for plan in destroying:
                 plan.half_a_move = True
+
+
+def _destroys_for(pull: int, plan: Plan, release: Release, snapshot: Snapshot) -> bool:
+    """A destruction that only other pull requests showed is no half of this one."""
+    name = plan.root.name
+    shown = {d for each in snapshot.reviews if (each.pull, each.root) == (pull, name) for d in each.digests}
+    shown.update(release.unreviewed.get(name, ()))
+    return any(change.destructive and change.digest in shown for change in plan.changes)
 
 
 def _is_stuck(snapshot: Snapshot, root: Root, roots: Mapping[str, Root]) -> bool:
