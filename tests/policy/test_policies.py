@@ -7,10 +7,10 @@ from plangate.policy.branch_rules import Readiness
 from plangate.policy.commands import Command, Verb
 from plangate.policy.gate import Block, Override, decide, decide_group
 from plangate.policy.objections import Shortfall
-from plangate.policy.order import applied_before
 from plangate.policy.plan import is_current, passed_with
-from plangate.policy.releases.matching import unreviewed
+from plangate.policy.precedence import applied_before
 from plangate.policy.releases.progress import ReleaseFacts, next_stage
+from plangate.policy.releases.review_matching import unreviewed
 from plangate.policy.stages import Stage
 from plangate.source.git.tree import DirectoryTree
 from plangate.source.policy_files import with_policy_digests

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from plangate.policy.branch_rules import Readiness
 from plangate.policy.gate import APPLIABLE, Block, Verdict
 from plangate.policy.objections import Shortfall, Unmet
-from plangate.policy.order import goes_first
 from plangate.policy.plan import Plan
+from plangate.policy.precedence import goes_first
 from plangate.source.root import Root
 
 

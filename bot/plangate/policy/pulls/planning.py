@@ -9,8 +9,8 @@ from plangate.policy.access import Act, authorise, listed_for
 from plangate.policy.commands import Verb
 from plangate.policy.gate import Block, EditFacts, RootFacts
 from plangate.policy.lookups import Lookups
-from plangate.policy.order import applied_before
 from plangate.policy.plan import PASS_SECONDS, Plan, is_current
+from plangate.policy.precedence import applied_before
 from plangate.policy.pulls.authorship import may_plan_unasked
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.records import Request

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from plangate.policy.order import ancestors
 from plangate.policy.plan import Plan
+from plangate.policy.precedence import ancestors
 from plangate.policy.records import Release
 from plangate.policy.snapshot import Snapshot
 from plangate.source.root import Root

@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 from plangate.policy.notices import Notice, Topic
-from plangate.policy.order import dependants
 from plangate.policy.plan import Departure, Plan, PlanState
+from plangate.policy.precedence import dependants
 from plangate.policy.records import JobState, Release, Review
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import TRANSITIONS, Stage

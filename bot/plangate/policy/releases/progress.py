@@ -13,7 +13,7 @@ from plangate.policy.offer import Shown
 from plangate.policy.plan import Departure, Plan, PlanState, is_overtaken, protected
 from plangate.policy.records import Job, JobState, Release
 from plangate.policy.releases import doubts, ledger
-from plangate.policy.releases.matching import match_reviews
+from plangate.policy.releases.review_matching import match_reviews
 from plangate.policy.seconding import seconds
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from plangate.config.rules import Environment
-from plangate.policy.order import ancestors
 from plangate.policy.plan import Departure, Plan
+from plangate.policy.precedence import ancestors
 from plangate.policy.records import Release
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.standing import Standing
