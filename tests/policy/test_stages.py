@@ -2,7 +2,7 @@
 
 import pytest
 
-from plangate.policy import order
+from plangate.policy import precedence
 from plangate.policy.approval import Objection, Refused
 from plangate.policy.commands import Verb
 from plangate.policy.plan import Departure, PlanState
@@ -215,5 +215,5 @@ ROOTS = (
     ],
 )
 def test_r5_r6_what_goes_before_a_root(root, changing, first, before):
-    assert order.goes_first(ROOTS[root], ROOTS, changing, {"dev"}) == first
-    assert order.applied_before(ROOTS[root], ROOTS, changing) == before
+    assert precedence.goes_first(ROOTS[root], ROOTS, changing, {"dev"}) == first
+    assert precedence.applied_before(ROOTS[root], ROOTS, changing) == before
