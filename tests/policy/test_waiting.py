@@ -166,3 +166,12 @@ def test_p2_a_plan_is_made_again_when_a_dependency_that_its_pull_request_adds_is
     number = team.open(app="^net")
     team.press(Verb.APPLY, "net").settle()
     assert [change.digest for change in team.verdicts[number].roots[0].plan.changes] == ["app+^net(a b)"]
+
+
+@pytest.mark.parametrize("reads", ["a", "a ^net"], ids=["added by the pull request", "on the default branch"])
+def test_r5_an_apply_before_merge_stops_at_a_root_whose_dependency_was_applied_meanwhile(reads):
+    team = Team(net="a", ops_app="a", ops_web=reads, ops=EARLY)
+    number = team.open(ops_app="a b", ops_web="a b ^net")
+    team.ask(number, Verb.APPLY).settle("plan").apply("ops_app")
+    team.push(net="a b").settle("plan").press(Verb.APPLY, "net").settle("plan").apply("net")
+    assert team.claim("ops_web") is Bar.OVERTAKEN

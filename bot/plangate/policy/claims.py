@@ -154,6 +154,9 @@ def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | No
     neighbours = *plan.root.depends_on, *release.dependants.get(plan.root.name, ())
     ours = release.job == job.id and job.state is JobState.OPEN and not release.refused
     own_bar = progress.bar(plan)
+    overtaken_since = plan.epoch != snapshot.standing(plan.root.name).epoch or any(
+        (snapshot.standing(name).settled_at or 0) > release.changed_at for name in plan.root.depends_on
+    )
     # The first row that holds decides.
     rows = [
         (not fresh and plan.state is not PlanState.CLAIMED, Bar.STARTED_ALREADY),
@@ -166,6 +169,8 @@ def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | No
             Bar.LOCKED,
         ),
         (first and release.before_merge and progress.has_been_overtaken(snapshot, release), Bar.OVERTAKEN),
+        # The default branch may release a dependency while a pull request's job is still on its other roots.
+        (fresh and not first and release.before_merge and overtaken_since, Bar.OVERTAKEN),
         (fresh and any(snapshot.standing(name).claimed for name in neighbours), Bar.NOT_YET),
         # Something has moved since the other roots were left out. The next try loads them, and takes it in.
         (
