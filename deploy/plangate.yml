@@ -1,11 +1,12 @@
 # `plangate init` writes this. By hand: copy it to .github/workflows/plangate.yml, and set `uses` and `url`.
 name: plangate
-run-name: ${{ inputs.title || format('Release {0}', inputs.release) }}
+run-name: ${{ inputs.title || inputs.command || format('Release {0}', inputs.release) }}
 
 on:
   workflow_dispatch:
     inputs:
-      release: {type: string, description: An environment to release in full. Leave the rest as it is.}
+      command: {type: string, description: 'A hold, release or force-unlock, such as: hold -e prod REASON'}
+      release: {type: string, description: Or an environment to release in full. Leave the rest as it is.}
       job: {type: string, description: Set by plangate}
       title: {type: string, description: Set by plangate}
       github_environment: {type: string, description: Set by plangate}
@@ -34,6 +35,7 @@ jobs:
           url: https://plangate.example.com
           job: ${{ inputs.job }}
           leg: ${{ matrix.leg }}
+          command: ${{ inputs.command }}
           release: ${{ inputs.release }}
           # Each login happens where its values are set.
           azure-client-id: ${{ secrets.ARM_CLIENT_ID || vars.ARM_CLIENT_ID }}

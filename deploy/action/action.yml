@@ -7,6 +7,8 @@ inputs:
     required: true
   job:
     description: The job's id. Empty in a run that a person started.
+  command:
+    description: Without a job, a `hold`, `release` or `force-unlock` as it would be in a comment.
   release:
     description: Without a job, the environment to release in full.
   leg:
@@ -57,6 +59,7 @@ runs:
         PLANGATE_URL: ${{ inputs.url }}
         PLANGATE_JOB: ${{ inputs.job }}
         PLANGATE_LEG: ${{ inputs.leg }}
+        PLANGATE_COMMAND: ${{ inputs.command }}
         PLANGATE_RELEASE: ${{ inputs.release }}
       run: exec "$PLANGATE" job --name-tool
 

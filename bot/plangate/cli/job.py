@@ -12,6 +12,9 @@ def job(
     release: Annotated[
         str, typer.Option(envvar="PLANGATE_RELEASE", help="Without a job: an environment to release in full.")
     ] = "",
+    command: Annotated[
+        str, typer.Option(envvar="PLANGATE_COMMAND", help="Without a job: a hold, release or force-unlock.")
+    ] = "",
     name_tool: Annotated[
         bool, typer.Option("--name-tool", help="Only write the step outputs `tool` and `version`.")
     ] = False,
@@ -32,5 +35,5 @@ def job(
     if abort:
         action = partial(give_up, reason=abort)
     if not job:
-        action = partial(ask_for_release, environment=release)
+        action = partial(ask_for_release, environment=release, command=command)
     raise typer.Exit(0 if attend(url, job, leg, action) else 1)

@@ -44,6 +44,9 @@ class FetchedLookups:
     def run_reviews(self, run_id: int, github_environment: str) -> list[RunReview]:
         return self._ask(list[RunReview](), self._run_reviews, run_id, github_environment)
 
+    def is_running(self, run_id: int) -> bool:
+        return self._ask(True, self._is_running, run_id)
+
     def readiness(self) -> Readiness:
         unready = Readiness(draft=False, lacks_reviews=True, unpassed=())
         return self._ask(unready, merging.readiness, self._repository.api, self.pull)
@@ -70,6 +73,10 @@ class FetchedLookups:
         given = await self._repository.api.approvals(run_id, github_environment)
         # GitHub lists the App's own answer to its rule among these.
         return [RunReview(each.user.login, each.state) for each in given if each.user.type != "Bot"]
+
+    async def _is_running(self, run_id: int) -> bool:
+        run = await self._repository.api.run(run_id)
+        return run is not None and run.status != "completed"
 
     async def _pushes(self) -> list[BranchMove]:
         listed = await self._repository.api.pushes(self.pull.head.ref) if self.pull else []

@@ -150,9 +150,10 @@ async def _dispatch(context: Context, job: Job) -> Wait | Fail:
 
 def _inputs(job: Job) -> dict[str, str]:
     about = f"#{job.subject.key}" if job.subject.pulls else (job.checkout.merge or job.checkout.commit)[:7]
+    title = job.title or f"{job.kind.capitalize()} {job.environment.name[:60]} for {about}"
     return {
         "job": job.id,
-        "title": f"{job.kind.capitalize()} {job.environment.name[:60]} for {about} [{job.id}]",
+        "title": f"{title} [{job.id}]",
         "github_environment": job.github_environment or "",
         "runs_on": json.dumps(job.environment.runs_on),
         "legs": json.dumps(list(range(len(job.legs)))),

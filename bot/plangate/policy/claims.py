@@ -29,6 +29,7 @@ class Bar(Enum):
     LEFT = auto()
     # The job waits and asks again, as while a dependant is being applied (R5).
     NOT_YET = auto()
+    HELD = auto()
     LOCKED = auto()
     OVERTAKEN = auto()
     UNSAFE = auto()
@@ -94,6 +95,7 @@ def claim(
     # The same run may repeat its claim until it has said that it is starting.
     if plan.state is PlanState.REPORTED:
         ledger.record_claim(snapshot, release, plan)
+        snapshot.standing(plan.root.name).claimed_in = job.run_id
         about |= {"fingerprint": plan.report.fingerprint, "root": plan.root.name, "plan": plan.id}
         snapshot.audit("claim", None, None, **about)
     return Granted(plan.bundle, plan.bundle_key, plan.report.fingerprint)
@@ -177,6 +179,7 @@ def _bar(snapshot: Snapshot, release: Release, plan: Plan, job: Job) -> Bar | No
         # A run that has applied all its other roots must not fail for its last one.
         (not (release.stage is Stage.APPLIED or (release.stage.active and ours)), Bar.RELEASE_ENDED),
         (plan.left is not None, Bar.LEFT),
+        (fresh and release.before_merge and snapshot.hold_on(plan.root) is not None, Bar.HELD),
         (
             first and any(snapshot.standing(name).holder(release.subject.pulls) for name in release.locks),
             Bar.LOCKED,

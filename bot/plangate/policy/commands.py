@@ -25,6 +25,10 @@ class Verb(StrEnum):
     CANCEL = "cancel"
     UNLOCK = "unlock"
     OVERRIDE = "override"
+    # These three are about the default branch.
+    HOLD = "hold"
+    RELEASE = "release"
+    FORCE_UNLOCK = "force-unlock"
     # Only the drift check has this button.
     PUT_BACK = "put back"
     # Only the apply check has this one.

@@ -98,7 +98,7 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
         standing.tip_inputs = standing.tip_settings = standing.set_aside = None
         # Anything may happen to its state while it is away, unless a pull request that adds it has locked it.
         if standing.locked_by is None:
-            standing.inputs, standing.due_at = None, []
+            standing.inputs, standing.due_at, standing.asked = None, [], []
 
 
 def _settings_digest(root: Root) -> str:

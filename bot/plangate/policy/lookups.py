@@ -35,6 +35,8 @@ class Lookups(Protocol):
 
     def run_reviews(self, run_id: int, github_environment: str) -> list[RunReview]: ...
 
+    def is_running(self, run_id: int) -> bool: ...
+
     def readiness(self) -> Readiness:
         """What the branch's rules say of the subject's pull request."""
 

@@ -47,6 +47,8 @@ class Departure(StrEnum):
     POLICIES = "policies"
     MASKING = "masking"
     LOCKED = "locked"
+    HELD = "held"
+    ASKED_AGAIN = "asked_again"
     OVERTAKEN = "overtaken"
     OUTPUTS = "outputs"
     # It waits for a waiver in a release of its own.

@@ -14,14 +14,16 @@ from plangate.config.rules import Environment
 from plangate.policy.approval import Refused
 from plangate.policy.commands import Command
 from plangate.policy.drift import Finding, IssueRecord
+from plangate.policy.holds import Hold
 from plangate.policy.legs import Leg
 from plangate.policy.notices import Notice
 from plangate.policy.offer import Offer, Shown
 from plangate.policy.plan import Waiver, new_id
 from plangate.policy.stages import Stage
-from plangate.policy.standing import TurnDown
+from plangate.policy.standing import Asked, TurnDown
 from plangate.policy.subject import Subject
 from plangate.protocol.messages import Checkout
+from plangate.source.root import Root
 from plangate.terraform.outputs import PlannedOutputs
 
 # GitHub deletes checks after a time that can be as short as a day, so those in use are looked for this often.
@@ -43,6 +45,7 @@ class KnownRepository:
     public: bool = False
     # Comments have been searched for commands up to this time.
     comments_read_at: float | None = None
+    holds: list[Hold] = field(default_factory=list)
 
 
 class Receipt(Struct, frozen=True):
@@ -138,7 +141,9 @@ class Job:
 
     id: str = field(default_factory=new_id)
     subject: Subject
-    kind: Literal["plan", "apply"]
+    kind: Literal["plan", "apply", "unlock"]
+    # What heads its run's page, where that says more than its kind, environment and commit.
+    title: str = ""
     environment: Environment
     checkout: Checkout
     legs: list[Leg]
@@ -207,6 +212,8 @@ class Release:
     # The job that matters now: first the plan's, then the apply's.
     job: str | None = None
     included: list[Included] = field(default_factory=list)
+    # By root, the requests that it serves.
+    asked: dict[str, list[Asked]] = field(default_factory=dict)
     # By root, the digests that no pull request showed.
     unreviewed: dict[str, list[str]] = field(default_factory=dict)
     # By root and digest, the changes that come again after they were turned down.
@@ -252,6 +259,30 @@ class Release:
     def takes_seconds(self) -> bool:
         """Whether an author's Apply can make another author's approval in GitHub's dialog count."""
         return bool(self.reviewers) and self.authors_barred and len(self.authors) > 1
+
+
+@dataclass(kw_only=True, eq=False)
+class Unlock:
+    """A `force-unlock`. It passes through a release's stages, and is deleted once GitHub shows its ending."""
+
+    id: str = field(default_factory=new_id)
+    repository: int
+    # The root's environment.
+    subject: Subject
+    root: Root
+    lock: str
+    login: str
+    reason: str
+    checkout: Checkout
+    created_at: float
+    stage: Stage = Stage.PLANNING
+    job: str | None = None
+    pressed_by: str | None = None
+    reviewers: list[str] = field(default_factory=list)
+    approved_by: list[str] = field(default_factory=list)
+    refused: Refused | None = None
+    ended_by: str | None = None
+    error: str | None = None
 
 
 @dataclass(kw_only=True, eq=False)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from plangate.policy.holds import Hold
 from plangate.policy.notices import Notice
 from plangate.policy.objections import Refusal
 from plangate.policy.offer import Shown
@@ -18,6 +19,7 @@ from plangate.policy.records import (
     Release,
     Request,
     Review,
+    Unlock,
 )
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
@@ -43,6 +45,7 @@ class Snapshot:
     requests: list[Request] = field(default_factory=list)
     checks: list[CheckWrite] = field(default_factory=list)
     pushes: list[Push] = field(default_factory=list)
+    unlocks: list[Unlock] = field(default_factory=list)
     drift: DriftWatch | None = None
     # The requests that are to be answered now.
     waiting: list[Request] = field(default_factory=list)
@@ -68,6 +71,12 @@ class Snapshot:
                 raise KeyError(f"The standing of {name} was not loaded.")
             self.standings[name] = Standing(repository=self.repository.id, name=name)
         return self.standings[name]
+
+    def hold_on(self, root: Root) -> Hold | None:
+        return next((hold for hold in self.repository.holds if hold.covers(root)), None)
+
+    def holds_on(self, roots: Iterable[Root]) -> dict[str, Hold]:
+        return {root.name: hold for root in roots if (hold := self.hold_on(root))}
 
     def touched_since(self, roots: Iterable[str], time: float) -> bool:
         """A pull request may add dependencies, whose claims do not move the epoch until it has merged."""

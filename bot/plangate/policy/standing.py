@@ -26,6 +26,18 @@ class Unsaved(Struct, frozen=True):
     state: str | None
 
 
+class Asked(Struct, frozen=True, kw_only=True):
+    """Someone has asked for a root with `plangate release`."""
+
+    login: str
+    reason: str = ""
+    at: float
+    # With `--now`, the root's inputs then. A later commit waits its turn like any other.
+    hurried: str | None = None
+    # Each is `-replace=ADDRESS`.
+    arguments: tuple[str, ...] = ()
+
+
 @dataclass(kw_only=True, eq=False)
 class Standing:
     repository: int
@@ -39,12 +51,18 @@ class Standing:
     epoch: int = 0
     # When its own last claim ended, whether the apply worked or not.
     touched_at: float | None = None
+    # The run that made that claim.
+    claimed_in: int | None = None
+    # The addresses in the plans that have been claimed since it was last applied in full.
+    attempted: list[str] = field(default_factory=list)
 
     # Its inputs, and a digest of its settings, at the tip that was last followed. None while it is not there.
     tip_inputs: str | None = None
     tip_settings: str | None = None
     # The times at which it became due, oldest first. Only a plan that is made afterwards settles one.
     due_at: list[float] = field(default_factory=list)
+    # The requests for it that no release has served yet.
+    asked: list[Asked] = field(default_factory=list)
 
     # What its latest plan for a release does to its outputs. None if it has had none since it became due.
     outputs: PlannedOutputs | None = None
@@ -80,9 +98,19 @@ class Standing:
         return self.locked_by in pulls and not self.applying and not self._differs(root)
 
     def is_due(self, root: Root) -> bool:
-        return root.environment.apply != "never" and self._differs(root)
+        return root.environment.apply != "never" and (self._differs(root) or bool(self.asked))
+
+    def is_hurried(self, root: Root) -> bool:
+        return any(each.hurried == root.inputs for each in self.asked)
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(argument for each in self.asked for argument in each.arguments))
 
     def make_due(self, time: float) -> None:
+        # A replacement that cannot be planned, as of a protected resource, must not block every later change.
+        if self.set_aside:
+            self.asked = [each for each in self.asked if not each.arguments]
         self.due_at, self.set_aside, self.outputs = sorted({*self.due_at, time}), None, None
 
     @property

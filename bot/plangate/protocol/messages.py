@@ -66,7 +66,7 @@ class Bundle(Message, frozen=True, kw_only=True):
 
 
 class Assignment(Message, frozen=True, kw_only=True):
-    kind: Literal["plan", "apply"]
+    kind: Literal["plan", "apply", "unlock"]
     checkout: Checkout
     # The roots of one leg share a tool. For plans `version` is exact, a constraint in Terraform's syntax,
     # or None for any; for applies it is the version that made the plans.
@@ -146,7 +146,10 @@ class Aborted(Message, frozen=True, kw_only=True):
 
 
 class ReleaseWanted(Message, frozen=True, kw_only=True):
+    """What was typed into the Run workflow form."""
+
     environment: str
+    command: str = ""
 
 
 class Reply(Message, frozen=True, kw_only=True):

@@ -101,8 +101,8 @@ def _append(bot: Bot, variable: str, text: str) -> None:
             file.write(text)
 
 
-def ask_for_release(bot: Bot, environment: str) -> bool:
-    log.say(bot.ask("releases", ReleaseWanted(environment=environment), Reply).text)
+def ask_for_release(bot: Bot, environment: str, command: str) -> bool:
+    log.say(bot.ask("releases", ReleaseWanted(environment=environment, command=command), Reply).text)
     return True
 
 

@@ -24,6 +24,7 @@ from plangate.policy.records import (
     Release,
     Request,
     Review,
+    Unlock,
 )
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.standing import Standing
@@ -77,10 +78,10 @@ _PULLS = select(Pull).where(_given(pulls, "repository"), pulls.c.number.in_(bind
 async def deciding(records: Records, subject: Subject, plan: str | None = None) -> AsyncIterator[Snapshot]:
     """Gives a snapshot, and saves it unless the block raises."""
     snapshot = await load(records, subject, plan)
-    loaded = [*snapshot.reviews, *filter(None, [snapshot.drift])]
+    loaded = [*snapshot.reviews, *snapshot.unlocks, *filter(None, [snapshot.drift])]
     known, known_pushes = set(snapshot.standings), set(snapshot.pushes)
     yield snapshot
-    kept = [*snapshot.reviews, *filter(None, [snapshot.drift])]
+    kept = [*snapshot.reviews, *snapshot.unlocks, *filter(None, [snapshot.drift])]
     for gone in set(loaded) - set(kept):
         await records.session.delete(gone)
     # A root that was only looked at needs no row.
@@ -108,6 +109,8 @@ async def load(records: Records, subject: Subject, plan: str | None = None) -> S
     snapshot = Snapshot(subject=subject, now=records.now, repository=repository)
     if subject.kind is Kind.DRIFT:
         snapshot.drift = next(iter(await records.all(DriftWatch, subject=subject)), None)
+    if subject.kind is Kind.RELEASE and plan is None:
+        snapshot.unlocks = sorted(await records.all(Unlock, subject=subject), key=lambda u: u.created_at)
     snapshot.waiting = sorted(await records.found_by(_WAITING, subject=subject), key=lambda r: r.id)
     await _load_releases(records, snapshot)
     await _load_work(records, snapshot, plan)
@@ -156,6 +159,7 @@ async def _load_work(records: Records, snapshot: Snapshot, plan: str | None) -> 
         ids = [each.id for each in shown]
         snapshot.plans = await records.found_by(_PLANS, subject=subject, shown=ids, unjudged=unjudged)
     named = {*unjudged, *(each.job for each in shown), *(each.job for each in snapshot.plans)}
+    named |= {each.job for each in snapshot.unlocks}
     found = await records.found_by(_JOBS, subject=subject, named=list(named))
     snapshot.jobs = {job.id: job for job in sorted(found, key=lambda job: job.created_at)}
 
@@ -175,7 +179,8 @@ def _checks(kind: Kind) -> Select[CheckWrite]:
 
 async def _load_checks(records: Records, snapshot: Snapshot) -> None:
     subject, query = snapshot.subject, _checks(snapshot.subject.kind)
-    commits = list({snapshot.repository.tip, *(each.commit for each in snapshot.own_releases)})
+    commits = [snapshot.repository.tip, *{each.commit for each in snapshot.own_releases}]
+    commits += [each.checkout.commit for each in snapshot.unlocks]
     found = await records.found_by(query, subject=subject, repository=subject.repository, commits=commits)
     snapshot.checks = [each for each in found if each.newest and each.subject == subject]
 
@@ -221,6 +226,7 @@ async def _load_roots(records: Records, snapshot: Snapshot) -> None:
 async def _load_requests(records: Records, snapshot: Snapshot) -> None:
     """A pull request needs all of them for its acknowledgements. Others need those that a check shows."""
     times = [each.created_at for each in snapshot.own_releases]
+    times += [each.created_at for each in snapshot.unlocks]
     times += [snapshot.drift.checked_at or 0] if snapshot.drift else []
     since = 0 if snapshot.subject.pulls else min(times, default=snapshot.now)
     answered = await records.found_by(_ANSWERED, subject=snapshot.subject, since=since)

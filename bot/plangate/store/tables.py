@@ -89,6 +89,7 @@ plans = _table("plans", Plan, "id", "job", "release", "subject live", _LEFTOVERS
 releases = _table(
     "releases", records.Release, "id", "repository settled", Index(None, "subject", "number", unique=True)
 )
+unlocks = _table("unlocks", records.Unlock, "id", "subject")
 drift = _table("drift", records.DriftWatch, "subject", "repository")
 notices = _table("notices", records.QueuedNotice, "id")
 checks = _table("checks", records.CheckWrite, "id", "repository commit", _UNFINISHED)

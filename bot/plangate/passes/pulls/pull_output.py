@@ -17,6 +17,7 @@ from plangate.review.checks.check import GATE, Check, plan_check_name
 from plangate.review.checks.gate_check import (
     gate_check,
     group_check,
+    on_hold,
     settings_annotations,
     settings_notice,
     still_applied,
@@ -89,6 +90,7 @@ class PullOutput:
         ]
         self.notices += [settings_notice(survey.error)] if survey.error and candidate.roots else []
         self.notices += refused
+        self.notices += on_hold(snapshot.holds_on(facts.root for facts in self._verdict.roots))
         self.notices += [still_applied(reverted)] if reverted and not candidate.obstacles else []
         return gate_check(
             self._verdict, candidate.head, self.notices, settings_annotations(proposal.error)

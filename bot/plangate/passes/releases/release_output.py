@@ -87,6 +87,7 @@ def _view(context: Context, release: Release, waiting: Mapping[str, Wait]) -> Re
         release=release,
         plans=[plan for plan in plans if plan.left is None],
         left=[plan for plan in plans if plan.left],
+        holds=snapshot.holds_on(plan.root for plan in plans if plan.left),
         set_aside=[standing.name for standing in snapshot.set_aside_by(release)],
         set_aside_earlier={
             standing.name: other.commit

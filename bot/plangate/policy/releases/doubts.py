@@ -52,5 +52,7 @@ def _destroys(plan: Plan, shown: Iterable[str], release: Release) -> bool:
 
 def _is_stuck(snapshot: Snapshot, root: Root, roots: Mapping[str, Root]) -> bool:
     """Whether its turn comes only after a person has done something."""
-    standings = [snapshot.standings.get(name) for name in (root.name, *ancestors(root, roots))]
-    return any(each and (each.locked_by or each.set_aside) for each in standings)
+    names = root.name, *ancestors(root, roots)
+    standings = [snapshot.standings.get(name) for name in names]
+    held = snapshot.holds_on(roots[name] for name in names if name in roots)
+    return bool(held) or any(each and (each.locked_by or each.set_aside) for each in standings)

@@ -42,7 +42,8 @@ def run_environment(snapshot: Snapshot, tip: Tip, lookups: Lookups) -> dict[str,
     if starting:
         checkout = Checkout(commit=tip.commit, tree=tip.tree)
         release = ledger.begin(snapshot, starting, checkout)
-        release.job = jobs.ask_for_plans(snapshot, starting, checkout, lookups, release).id
+        arguments = {root.name: snapshot.standing(root.name).arguments for root in starting}
+        release.job = jobs.ask_for_plans(snapshot, starting, checkout, lookups, release, arguments).id
         progress.advance(snapshot, release, tip.roots, lookups)
     return waiting
 

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
-from plangate.policy.notices import Notice, Topic
 from plangate.policy.plan import Departure, Plan, PlanState
 from plangate.policy.records import JobState, Release, Review
+from plangate.policy.releases.announcing import announce
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import TRANSITIONS, Stage
-from plangate.policy.standing import Standing, TurnDown
+from plangate.policy.standing import Asked, Standing, TurnDown
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Checkout
 from plangate.source.root import Root
@@ -41,6 +41,7 @@ def begin(snapshot: Snapshot, roots: Sequence[Root], checkout: Checkout) -> Rele
     for name in () if release.before_merge else names:
         standing = snapshot.standing(name)
         standing.release, standing.outputs = release.id, None
+        release.asked = release.asked | ({name: standing.asked} if standing.asked else {})
     return release
 
 
@@ -52,7 +53,7 @@ def move(snapshot: Snapshot, release: Release, stage: Stage, by: str | None = No
         raise ValueError(f"A release cannot go from {release.stage} to {stage}.")
     was_applying = release.stage is Stage.APPLYING
     release.stage, release.changed_at = stage, snapshot.now
-    _announce(snapshot, release)
+    announce(snapshot, release)
     if stage.active:
         return
     release.ended_by = by
@@ -66,6 +67,8 @@ def move(snapshot: Snapshot, release: Release, stage: Stage, by: str | None = No
         if plan.state.claimed and plan.result is None:
             end_claim(snapshot, release, plan)
         _let_go(snapshot, release, plan, set_aside=stage.sets_aside)
+        if stage in (Stage.DISCARDED, Stage.REJECTED, Stage.EXPIRED):
+            _serve(snapshot.standing(plan.root.name), release.asked.get(plan.root.name, ()))
     job = snapshot.jobs.get(release.job or "")
     if job and job.state is JobState.OPEN:
         # A run that has applied something is left to finish by itself.
@@ -133,6 +136,9 @@ def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
     _wake_releases(snapshot, affected)
     standing.inputs, standing.epoch, standing.claimed = None, standing.epoch + 1, True
     standing.outputs, plan.state = plan.outputs, PlanState.CLAIMED
+    standing.attempted = sorted({*standing.attempted, *(change.address for change in plan.changes)})
+    # A hotfix whose apply fails is still urgent, but what was to be replaced may have been.
+    _serve(standing, [each for each in release.asked.get(plan.root.name, ()) if each.arguments])
 
 
 def end_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
@@ -155,6 +161,8 @@ def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
         standing.inputs = plan.root.inputs if standing.tip_inputs or release.before_merge else None
         standing.commit, standing.settled_at, standing.turned_down = release.commit, snapshot.now, {}
         standing.due_at = [time for time in standing.due_at if time > plan.created_at]
+        standing.attempted = []
+        _serve(standing, release.asked.get(name, ()))
         if standing.release == release.id:
             _withdraw_outputs(snapshot, standing)
             standing.release = standing.outputs = None
@@ -221,6 +229,10 @@ def note_outputs(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]
                 snapshot.wake(Kind.REPOSITORY)
 
 
+def _serve(standing: Standing, requests: Collection[Asked]) -> None:
+    standing.asked = [each for each in standing.asked if each not in requests]
+
+
 def _withdraw_outputs(snapshot: Snapshot, standing: Standing) -> None:
     """The root is leaving its release, so the previews that were made on its outputs are stale."""
     if standing.outputs and standing.outputs.changes:
@@ -249,24 +261,3 @@ def _let_go(snapshot: Snapshot, release: Release, plan: Plan, *, set_aside: bool
         # What made it due after this plan, such as a fix merged during a failing apply, still gets its turn.
         if set_aside and standing.tip_inputs and not standing.became_due_after(plan.created_at):
             standing.set_aside = release.id
-
-
-def _announce(snapshot: Snapshot, release: Release) -> None:
-    button, waiver = release.stage is Stage.NEEDS_BUTTON, release.stage is Stage.NEEDS_WAIVER
-    waits = button or waiver or (release.stage is Stage.DISPATCHED and bool(release.reviewers))
-    if release.stage is not Stage.FAILED and (release.announced or not waits):
-        return
-    release.announced = True
-    plans = [plan for plan in snapshot.staying(release) if plan.has_changes]
-    failed = [plan for plan in plans if plan.state.unfinished]
-    notice = Notice(
-        topic=Topic.WAITING if waits else Topic.FAILED,
-        environment=release.environment_name,
-        commit=release.commit,
-        roots=[plan.root.name for plan in failed or plans if plan.state is not PlanState.APPLIED],
-        pulls=[pull.number for pull in release.included],
-        waiver=waiver,
-        button=button,
-        reviewers=release.reviewers,
-    )
-    snapshot.notices.append(notice)

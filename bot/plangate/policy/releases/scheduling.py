@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from plangate.config.rules import Environment
+from plangate.policy.holds import Hold
 from plangate.policy.plan import Departure, Plan, shows_too_much
 from plangate.policy.precedence import ancestors
 from plangate.policy.records import Release
@@ -18,6 +19,7 @@ from plangate.terraform.outputs import Read
 
 @dataclass(frozen=True, kw_only=True)
 class Wait:
+    hold: Hold | None = None
     # The pull request that has locked the root.
     lock: int | None = None
     # An earlier release has the root still.
@@ -28,6 +30,8 @@ class Wait:
     environments: tuple[str, ...] = ()
     # Of the roots that it waits for, those that are set aside, each with the commit of its release.
     set_aside: tuple[tuple[str, str], ...] = ()
+    # Of those roots again, the ones that are held.
+    held: tuple[tuple[str, Hold], ...] = ()
     # It is new, and has the state of these roots. Each of two pull requests can pass its gate with that.
     same_state: tuple[str, ...] = ()
 
@@ -37,7 +41,7 @@ class _Backlog:
     """What one environment has still to apply, as the environments after it count that."""
 
     since: float = math.inf
-    # The pull requests that changed a root which is locked or turned down, or waits for such a one's outputs.
+    # The pull requests that changed a root which is held, locked or turned down, or waits for its outputs.
     stalled_pulls: set[int] = field(default_factory=set)
 
     def add(self, standing: Standing, pulls: Set[int], stalled: bool) -> Self:
@@ -67,7 +71,8 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
         }
         for name in due
     }
-    stalled = _stalled(due, sources)
+    holds = snapshot.holds_on(roots[name] for name in due)
+    stalled = _stalled(due, sources, holds.keys())
     backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
     for name, standing in due.items():
         backlogs[roots[name].environment.name].add(standing, pulls[name], name in stalled)
@@ -75,7 +80,7 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
     # A root that has been applied can still have dependants to hold back, until its release ends.
     unfinished = due.keys() | {name for name, standing in snapshot.standings.items() if standing.applying}
     commits = {release.id: release.commit for release in snapshot.releases}
-    aside = {name: each for name, each in due.items() if each.set_aside in commits}
+    aside = {name: commits[each.set_aside] for name, each in due.items() if each.set_aside in commits}
     states: dict[str | None, set[str]] = defaultdict(set)
     for name, root in roots.items():
         states[root.state].add(name)
@@ -92,23 +97,25 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
             continue
         latest = max(standing.due_at, default=snapshot.now)
         above = ancestors(root, roots) | sources[name]
+        after = () if standing.is_hurried(root) else root.environment.after
+        stopped = [
+            other
+            for other in (() if name in holds else aside | holds)
+            if other in above
+            or (
+                roots[other].environment.name in after
+                and _Backlog().add(due[other], pulls[other], other in stalled).holds_up(latest, pulls[name])
+            )
+        ]
         wait = Wait(
+            hold=holds.get(name),
             lock=standing.locked_by,
             earlier_release=bool(standing.release or standing.applying) and standing.locked_by is None,
             unsaved=unsaved.get(name),
             dependencies=tuple(sorted(unfinished & above)),
-            environments=tuple(
-                each for each in root.environment.after if backlogs[each].holds_up(latest, pulls[name])
-            ),
-            set_aside=tuple(
-                (other, commits[each.set_aside or ""])
-                for other, each in aside.items()
-                if other in above
-                or (
-                    roots[other].environment.name in root.environment.after
-                    and _Backlog().add(each, pulls[other], other in stalled).holds_up(latest, pulls[name])
-                )
-            ),
+            environments=tuple(each for each in after if backlogs[each].holds_up(latest, pulls[name])),
+            set_aside=tuple((other, aside[other]) for other in stopped if other in aside),
+            held=tuple((other, holds[other]) for other in stopped if other in holds),
             same_state=tuple(sorted(states[root.state] - {name}))
             if root.state and not standing.commit
             else (),
@@ -120,12 +127,12 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
     return starting, waiting
 
 
-def _stalled(due: Mapping[str, Standing], sources: Mapping[str, Set[str]]) -> set[str]:
-    """The roots that are locked or turned down, and those that wait for their outputs, at any distance."""
+def _stalled(due: Mapping[str, Standing], sources: Mapping[str, Set[str]], held: Set[str]) -> set[str]:
+    """The roots that are held, locked or turned down, and all that wait for their outputs."""
     found = {
         name
         for name, each in due.items()
-        if each.locked_by is not None or (each.set_aside and each.turned_down)
+        if name in held or each.locked_by is not None or (each.set_aside and each.turned_down)
     }
     while more := {name for name in due.keys() - found if sources[name] & found}:
         found |= more
@@ -146,14 +153,17 @@ def why_leave(snapshot: Snapshot, plan: Plan, now: Root | None) -> Departure | N
     if now is None:
         return Departure.REMOVED
     then, standing = plan.root, snapshot.standing(now.name)
+    served = release.asked.get(now.name, ()) if (release := snapshot.release(plan.release)) else ()
     # The first row that holds gives the cause.
     rows = [
+        (snapshot.hold_on(now) is not None, Departure.HELD),
         (now.environment.name != then.environment.name, Departure.MOVED),
         (now.inputs != then.inputs, Departure.INPUTS),
         (_approval_rules(now.environment) != _approval_rules(then.environment), Departure.RULES),
         (now.policy_digest != then.policy_digest, Departure.POLICIES),
         (shows_too_much(then, now), Departure.MASKING),
         (standing.locked_by is not None, Departure.LOCKED),
+        (any(each not in served for each in standing.asked), Departure.ASKED_AGAIN),
         (standing.epoch != plan.epoch, Departure.OVERTAKEN),
         (any(snapshot.standing(name).claimed for name in now.depends_on), Departure.OVERTAKEN),
         (any(_is_changing(snapshot.standing(each.root), each) for each in now.reads), Departure.OVERTAKEN),

@@ -59,10 +59,11 @@ def apply_check(view: ReleaseView, plan: str = "") -> Check:
         arguments_warning(view.plans),
         advice,
         details.outcomes(view),
+        details.asked(view),
         details.turned_down(view),
         details.half_moves(view),
         details.unreviewed(view),
-        details.departures(view.left),
+        details.departures(view.left, view.holds),
         details.unsafe(view),
         details.facts(view),
         details.others(view),
@@ -82,12 +83,12 @@ def apply_check(view: ReleaseView, plan: str = "") -> Check:
 
 def receipt(view: ReleaseView, check_url: str, pull: Included | None = None) -> str:
     title, advice = status(view)
-    parts = [advice, details.departures(view.left, 2000), details.facts(view, 2500)]
+    parts = [advice, details.departures(view.left, view.holds, 2000), details.facts(view, 2500)]
     if pull and view.plans and not pull.carries(plan.root.name for plan in view.plans):
         # The rest of the release is other people's, and its outcome is not this pull request's.
         title, parts = (
             "Not applied",
-            [details.departures([p for p in view.left if pull.carries([p.root.name])], 2000)],
+            [details.departures([p for p in view.left if pull.carries([p.root.name])], view.holds, 2000)],
         )
     elif pull and pull.superseded and view.changing:
         title += ", but not as it was shown here" if view.release.stage is Stage.APPLIED else ""
@@ -99,9 +100,11 @@ def receipt(view: ReleaseView, check_url: str, pull: Included | None = None) -> 
 def waiting(commit: str, waits: Mapping[str, Wait]) -> Check:
     lines = bullets(details.wait_lines(waits), 20_000)
     summary = paragraphs("Each of these roots is planned by itself once its turn has come.", lines)
+    holders = sorted({wait.hold.login for wait in waits.values() if wait.hold})
+    title = f"Held by {', '.join(holders[:3])}" if holders else "Waiting for its turn"
     return Check(
         conclusion=None,
-        output=Output(title="Waiting for its turn", summary=summary),
+        output=Output(title=title, summary=summary),
         offer=Offer(commit=commit),
     )
 

@@ -1,10 +1,11 @@
 """The gate's check run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from plangate.config.errors import SettingsError
 from plangate.policy.gate import APPLIABLE, Block, RootFacts, Verdict
+from plangate.policy.holds import Hold
 from plangate.policy.offer import Offer
 from plangate.review.checks.check import (
     ACKNOWLEDGE,
@@ -19,6 +20,7 @@ from plangate.review.checks.check import (
     people,
     stalled,
 )
+from plangate.review.checks.command_lines import hold_lines
 from plangate.review.checks.obstacles import CHANGES_BYTES, Section, describe
 from plangate.review.checks.phrases import change_lines, tally
 from plangate.review.checks.remarks import remarks
@@ -92,6 +94,15 @@ def still_applied(roots: Sequence[str]) -> str:
     return (
         f"This pull request has applied {names(roots)} and no longer changes it. "
         "A release offers the way back once it is merged, closed or told `plangate unlock`."
+    )
+
+
+def on_hold(holds: Mapping[str, Hold]) -> list[str]:
+    """Takes the holds by root, and gives at most one notice."""
+    lines = hold_lines(holds)
+    more = f" There are {len(lines) - 1} more holds on its roots." if lines[2:] else ""
+    return [f"Nothing applies a root while it is held. {' '.join(lines[: 1 if more else 2])}{more}"] * bool(
+        lines
     )
 
 

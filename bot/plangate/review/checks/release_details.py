@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from plangate.policy.holds import Hold
 from plangate.policy.plan import Departure, Plan, PlanState, protected
 from plangate.policy.releases.progress import bar
 from plangate.policy.releases.scheduling import Wait
@@ -12,10 +13,11 @@ from plangate.review.checks.check import (
     paragraphs,
     people,
 )
+from plangate.review.checks.command_lines import held, hold_lines
 from plangate.review.checks.phrases import change_line
 from plangate.review.checks.release_view import ReleaseView
 from plangate.review.checks.remarks import denial_lines, waived_by
-from plangate.review.markdown import clip, code, fence, link, names, plural
+from plangate.review.markdown import clip, code, fence, link, names, plural, text
 
 _DEPARTURES = {
     Departure.REMOVED: "left, because the default branch no longer has it",
@@ -25,6 +27,8 @@ _DEPARTURES = {
     Departure.POLICIES: "left, because a later commit changed its policies",
     Departure.MASKING: "left, because its plan shows values that are now to be hidden",
     Departure.LOCKED: "left, because a pull request has locked it",
+    Departure.HELD: "left, because it was put on hold",
+    Departure.ASKED_AGAIN: "left, because someone asked for a new plan with `plangate release`",
     Departure.OVERTAKEN: "left, because its state, or that of a root it depends on, may have changed",
     Departure.OUTPUTS: "left, because another release is about to change an output that it uses",
     Departure.DENIED: "left to wait for a waiver in a release of its own, because a policy denies its plan",
@@ -35,9 +39,28 @@ _DEPARTURES = {
 }
 
 
-def departures(plans: Sequence[Plan], max_bytes: int = 5000) -> str:
-    lines = [f"{name(plan.root.name)} {_DEPARTURES[plan.left]}." for plan in plans if plan.left]
+def departures(plans: Sequence[Plan], holds: Mapping[str, Hold], max_bytes: int = 5000) -> str:
+    lines = hold_lines({p.root.name: holds[p.root.name] for p in plans if p.root.name in holds})
+    lines += [
+        f"{name(plan.root.name)} {_DEPARTURES[plan.left]}."
+        for plan in plans
+        if plan.left and not (plan.left is Departure.HELD and plan.root.name in holds)
+    ]
     return paragraphs("**Not applied by this release:**", bullets(lines, max_bytes)) if lines else ""
+
+
+def asked(view: ReleaseView) -> str:
+    roots: dict[str, list[str]] = {}
+    for plan in view.shown_plans:
+        for each in view.release.asked.get(plan.root.name, ()):
+            earlier = plan.root.environment.after if each.hurried == plan.root.inputs else ()
+            how = f", replacing {names(a.partition('=')[2] for a in each.arguments)}" * bool(each.arguments)
+            how += f", **without waiting for {names(earlier)}**" * bool(earlier)
+            why = f": {text(each.reason).rstrip('.')}" if each.reason else ""
+            roots.setdefault(f"asked for by {people([each.login])}{how}{why}.", []).append(plan.root.name)
+    lines = [f"{names(these)}: {request}" for request, these in roots.items()]
+    heading = "**Released on request.** This plans the tip of the default branch, and is no rollback."
+    return paragraphs(heading, bullets(lines, 3000)) if lines else ""
 
 
 def others(view: ReleaseView) -> str:
@@ -60,6 +83,7 @@ def wait_lines(waiting: Mapping[str, Wait]) -> list[str]:
 def _wait_reason(wait: Wait) -> str:
     first = (*wait.environments, *wait.dependencies)
     reasons = [
+        wait.hold and f"It is {held(wait.hold)}",
         wait.lock and f"#{wait.lock} must first be merged, closed or told `plangate unlock`.",
         wait.earlier_release and "An earlier release must end first.",
         wait.unsaved and f"Its state must first be put back, as the apply check of {wait.unsaved} says.",
@@ -69,6 +93,7 @@ def _wait_reason(wait: Wait) -> str:
             f"of {commit}."
             for root, commit in wait.set_aside[:5]
         ),
+        *hold_lines(dict(wait.held))[:5],
         wait.same_state
         and f"It has the same state as {names(wait.same_state)}, so each would destroy what the other made. "
         "Give it a `backend` key or a workspace of its own.",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from plangate.policy.holds import Hold
 from plangate.policy.plan import Plan
 from plangate.policy.records import Release
 from plangate.policy.releases.scheduling import Wait
@@ -14,6 +15,8 @@ class ReleaseView:
     # The plans that are still in the release, and those that have left it.
     plans: Sequence[Plan]
     left: Sequence[Plan] = ()
+    # By root, what holds those that have left.
+    holds: Mapping[str, Hold] = field(default_factory=dict)
     # The roots that it still has set aside.
     set_aside: Sequence[str] = ()
     # The environment's other roots that are not applied, with the commit of the release that says why.

@@ -20,6 +20,7 @@ BARS = {
     Bar.EXPIRED: "This release has expired.",
     Bar.LEFT: "This root has left the release, so it is skipped. The apply check says why.",
     Bar.NOT_YET: "A root that it depends on, or that depends on it, is being applied. It waits.",
+    Bar.HELD: "This root has been put on hold. The `plangate` check says by whom, and why.",
     Bar.LOCKED: "Another pull request has locked one of these roots.",
     Bar.OVERTAKEN: "Another apply has changed the state since this plan.",
     Bar.UNSAFE: "The default branch now protects what this plan would destroy.",
