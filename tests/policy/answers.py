@@ -17,6 +17,7 @@ class Answers:
     protections: dict = field(default_factory=dict)
     # By run.
     reviews: dict = field(default_factory=dict)
+    running: set = field(default_factory=set)
     ready: Readiness = field(default_factory=lambda: Readiness(draft=False, lacks_reviews=False, unpassed=()))
     moves: list = field(default_factory=list)
     # The commits that pushes led to which only merged the base.
@@ -35,6 +36,9 @@ class Answers:
 
     def run_reviews(self, run_id, github_environment):
         return self.reviews.get(run_id, [])
+
+    def is_running(self, run_id):
+        return run_id in self.running
 
     def readiness(self):
         return self.ready

@@ -12,9 +12,11 @@ from plangate.policy.plan import Departure
 from plangate.policy.releases import ledger
 from plangate.policy.stages import Stage
 from plangate.policy.subject import Kind
+from plangate.review.checks.command_lines import typed
 from tests.policy.branch import FAULTS, wanted
 from tests.policy.memory import subject_of
-from tests.policy.team import DAY, EARLY, UNATTENDED, Team
+from tests.policy.operators import Operators
+from tests.policy.team import DAY, EARLY, UNATTENDED
 
 SEEDS = int(os.environ.get("PLANGATE_SEEDS", 75))
 # Each root, with the roots and outputs that it can read, and the outputs that it can have.
@@ -40,7 +42,7 @@ SETTINGS = [
 ]
 
 
-class History(Team):
+class History(Operators):
     def __init__(self, seed):
         self.random = random.Random(seed)
         # The digests that merged pull requests showed, and those that were turned down.
@@ -61,10 +63,11 @@ class History(Team):
             lambda: self.merge(pick(["alice", "bob"]), **self.some_edits()): 5,
             lambda: self.push(**self.some_edits()): 1,
             lambda: pick([self.push, self.merge])(**self.a_revert()): 2,
-            lambda: self.push(**self.a_setting()): 2,
+            lambda: self.push(**self.a_setting()): 3,
             lambda: self.wait(pick([1, 8]) * DAY): 0.4,
             lambda: self.failing.symmetric_difference_update([pick(list(READS))]): 1,
             lambda: self.runs and self.stop(pick(list(self.runs))): 0.5,
+            self.intervene: 2,
             self.use_a_pull: 3,
             self.press_something: 7,
             self.review_something: 5,
@@ -98,6 +101,14 @@ class History(Team):
         )
         moved = {"prod_db": {"environment": pick(ENVIRONMENTS)}}
         return pick([{pick(["dev", "test", "prod"]): pick(SETTINGS)}, {pick(list(READS)): of_root}, moved])
+
+    def intervene(self):
+        pick = self.random.choice
+        where = pick([f"-d {pick(list(READS))}", f"-e {pick(ENVIRONMENTS)}"])
+        if self.repository.holds and self.random.random() < 0.5:
+            self.say(typed(self.repository.holds[0].lifted_by))
+        else:
+            self.say(pick([f"hold {where} why", f"release {where}", f"release {where} --now why"]))
 
     def use_a_pull(self):
         """These stay open for a while, and are applied before their merge."""
@@ -167,6 +178,7 @@ class History(Team):
         root = (plan.root if begun else candidate.roots[name]) if job.subject.pulls else tip.roots[name]
         assert plan.id not in self.claimed and root.environment.apply != "never"
         self.claimed.add(plan.id)
+        assert not any(name in hold.roots for hold in self.repository.holds), "It is held."
         assert self.saved[plan.id] == wanted(root, self.real), (
             "It was reverted, or what it reads has changed."
         )
@@ -220,7 +232,7 @@ class History(Team):
     def is_explained(self, name):
         for (commit, *_), (check, _) in self.checks.items():
             lines = [line for line in check.output.summary.splitlines() if f"`{name}`" in line]
-            waits = commit == self.tip.id and any("first" in line for line in lines)
+            waits = commit == self.tip.id and any("first" in line or "held by" in line for line in lines)
             named = lines or any(shown.root == name for shown in check.offer.roots)
             if waits or (named and [button.identifier for button in check.buttons] == [Verb.PLAN]):
                 return True
@@ -238,6 +250,8 @@ def play(seed):
 
     # Once every cause is taken away, and Re-plan is pressed wherever it is offered, nothing is left.
     history.failing.clear()
+    while history.repository.holds:
+        history.say(typed(history.repository.holds[0].lifted_by))
     files = {k: " ".join(sorted(set(v.split()) - FAULTS.keys())) for k, v in history.tip.files.items()}
     history.push(**files).push(**{name: {"protect": ()} for name in READS})
     for _ in READS:

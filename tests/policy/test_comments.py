@@ -65,6 +65,32 @@ from plangate.policy.commands import Command, MistakeKind, Verb
             "atlantis state rm -d x a.b a.c",
             Command(Verb.STATE_RM, "atlantis", dirs=("x",), arguments=("a.b", "a.c")),
         ),
+        (
+            "plangate hold -e prod It's Friday",
+            Command(Verb.HOLD, environments=("prod",), reason="It's Friday"),
+        ),
+        ("plangate hold\r\nUntil Monday.", Command(Verb.HOLD, reason="Until Monday.")),
+        ("plangate release.", Command(Verb.RELEASE)),
+        ("plangate release --now outage", Command(Verb.RELEASE, now=True, reason="outage")),
+        (
+            "plangate release \u2014now -e prod \u201cINC-7\u201d",
+            Command(Verb.RELEASE, environments=("prod",), now=True, reason="\u201cINC-7\u201d"),
+        ),
+        (
+            "plangate release -d x -- -replace=a.b[\u201cx y\u201d] -replace 'a.c' it hangs",
+            Command(
+                Verb.RELEASE,
+                dirs=("x",),
+                arguments=('-replace=a.b["x y"]', "-replace=a.c"),
+                reason="it hangs",
+            ),
+        ),
+        ("plangate release -d x -- it hangs", Command(Verb.RELEASE, dirs=("x",), reason="it hangs")),
+        ("plangate force-unlock 4f1c-a", Command(Verb.FORCE_UNLOCK, lock="4f1c-a")),
+        (
+            "plangate force-unlock -d x `acme/web` the runner died",
+            Command(Verb.FORCE_UNLOCK, dirs=("x",), lock="acme/web", reason="the runner died"),
+        ),
     ],
 )
 def test_commands_as_people_type_them(text, command):
@@ -124,6 +150,19 @@ def test_what_is_no_command(text):
         ("plangate waive -dprod fine", MistakeKind.UNKNOWN_FLAG),
         ("plangate waive -d", MistakeKind.BAD_VALUE),
         ("atlantis approve_policies prod", MistakeKind.STRAY_WORD),
+        ("plangate hold -e prod", MistakeKind.NO_REASON),
+        ("plangate hold a freeze -e prod", MistakeKind.FLAG_IN_REASON),
+        ("plangate hold --now a freeze", MistakeKind.UNKNOWN_FLAG),
+        ("plangate release -e prod --now", MistakeKind.NO_REASON),
+        ("plangate release -e prod outage --now", MistakeKind.FLAG_IN_REASON),
+        ("plangate release -d x it hangs -- -replace=a.b", MistakeKind.FLAG_IN_REASON),
+        ("plangate release -d x -- -target=a.b", MistakeKind.ONLY_REPLACE),
+        ("plangate release -d x -- -destroy", MistakeKind.ONLY_REPLACE),
+        ("plangate release -d x -- -replace=a.b;id", MistakeKind.BAD_ARGUMENT),
+        ("plangate force-unlock -d x", MistakeKind.NO_LOCK),
+        ("plangate force-unlock -d x $(id)", MistakeKind.NO_LOCK),
+        ("plangate force-unlock -d x -- -state=y", MistakeKind.UNKNOWN_FLAG),
+        ("plangate force-unlock 4f1c -d x", MistakeKind.FLAG_IN_REASON),
     ],
 )
 def test_a_mistake_carries_nothing_out(text, slip):

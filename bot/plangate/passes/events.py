@@ -77,7 +77,12 @@ class _Delivery(Struct):
     async def press(self, check: CheckWrite, verb: Verb) -> None:
         self.inbox.due.add(check.subject)
         # A check that waits, or one in the merge queue, has no plan to ask for again.
-        if check.subject.pulls or check.offer.release or check.subject.kind is Kind.DRIFT:
+        if (
+            check.subject.pulls
+            or check.offer.release
+            or check.offer.unlock
+            or check.subject.kind is Kind.DRIFT
+        ):
             login = self.event.sender.login if self.event.sender else "ghost"
             await self.inbox.add_request(
                 Request(

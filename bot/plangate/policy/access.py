@@ -17,6 +17,9 @@ class Act(StrEnum):
     DISCARD = "discard"
     UNLOCK = "unlock"
     RECOVER = "recover"
+    HOLD = "hold"
+    RELEASE = "release"
+    FORCE_UNLOCK = "force-unlock"
     OVERRIDE = "override"
     # This is an approval in GitHub's own dialog.
     REVIEW = "review"

@@ -20,6 +20,8 @@ class Objection(StrEnum):
     DENIED = "denied"
     # The pull request no longer meets what an apply before merge needs.
     NOT_READY = "not_ready"
+    # The lock that is to be freed may be held by a run that is still applying.
+    RUN_ALIVE = "run_alive"
 
 
 class Refused(Struct, frozen=True):

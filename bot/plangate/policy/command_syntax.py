@@ -29,11 +29,15 @@ _FLAGS = {
     Verb.UNWAIVE: [*_SELECTORS],
     Verb.APPLY: [*_SELECTORS, "verbose", "auto-merge-disabled", "auto-merge-method"],
     Verb.CANCEL: [*_SELECTORS],
+    Verb.HOLD: [*_SELECTORS],
+    Verb.RELEASE: [*_SELECTORS, "now"],
+    Verb.FORCE_UNLOCK: [*_SELECTORS],
     Verb.IMPORT: [*_SELECTORS],
     Verb.STATE_RM: [*_SELECTORS],
 }
 _SWITCHES: dict[str, dict[str, Any]] = {
     "verbose": {},
+    "now": {"now": True},
     "auto-merge-disabled": {"automerge": False},
     "clear-policy-approval": {"verb": Verb.UNWAIVE},
 }
@@ -43,12 +47,15 @@ _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d\u201e", '\'\'"""')
 _DASHES = "-\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 # Quotes inside brackets belong to an address, and stay.
 _PIECE = re.compile(r"""(\s+)|(\["(?:[^"\\]|\\.)*"\])|"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`]*)`|([^"'`])""")
+_VALUE = r"""(?:"[^"]*"|'[^']*'|`[^`]*`|\S)*+"""
+# Each is a switch, the `--` before the tool's arguments, or a flag with its value.
 _LEADING_FLAGS = re.compile(
-    rf"""(?:[{_DASHES}]++\w[\w-]*+(?:=|\s*+)(?:"[^"]*"|'[^']*'|`[^`]*`|\S)*+\s*+)*+"""
+    rf"(?:[{_DASHES}]++(?:(?:{'|'.join(_SWITCHES)})(?!\S)|(?=\s++[{_DASHES}])|\w[\w-]*+(?:=|\s*+){_VALUE})\s*+)*+",
+    re.IGNORECASE,
 )
-_WAIVE_FLAG = re.compile(
-    rf"(?<!\S)[{_DASHES}]++\s?(?:{'|'.join(_FLAGS[Verb.WAIVE])})(?![^\s=])", re.IGNORECASE
-)
+_WITH_REASON = (Verb.WAIVE, Verb.HOLD, Verb.RELEASE, Verb.FORCE_UNLOCK)
+# It begins with no dash, so the tool cannot take it for a flag.
+_LOCK_ID = re.compile(r"\w[\w.:/@+-]{0,199}", re.ASCII)
 _ADDRESS = re.compile(r"""[^\W\d][\w-]*(?:\.[^\W\d][\w-]*|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+""")
 
 
@@ -85,14 +92,21 @@ def read_command(body: str) -> Command | None:
             if not (reason := _reason(rest, more)):
                 raise _Mistaken(MistakeKind.NO_REASON)
             return Command(verb, trigger, reason=reason[:_LONGEST_REASON])
-        if word == Verb.WAIVE and len(rest) <= _LONGEST_LINE:
-            return _waiver(trigger, rest, more)
+        if word in _WITH_REASON and len(rest) <= _LONGEST_LINE:
+            return _with_reason(verb, trigger, rest, more)
         if more or len(rest) > _LONGEST_LINE:
             # A selector on the next line would otherwise be lost, and the command would take every root.
             raise _Mistaken(MistakeKind.NOT_ALONE)
         return _with_flags(verb, trigger, _words(rest.translate(_QUOTES)))
     except _Mistaken as mistaken:
         return Command(Verb.HELP, trigger, mistake=mistaken.mistake)
+
+
+def read_form(text: str) -> Command:
+    """Reads what was typed into the Run workflow form, where the trigger may be left out."""
+    words = text.strip().strip("`").removeprefix("plangate ")
+    unknown = Mistake(MistakeKind.UNKNOWN_COMMAND, words[:100].partition(" ")[0])
+    return read_command(f"plangate {words}") or Command(Verb.HELP, mistake=unknown)
 
 
 def _own_lines(body: str) -> list[str]:
@@ -105,7 +119,7 @@ def _without_verb(trigger: str, word: str, prose: bool) -> Command | None:
     if word.lstrip(_DASHES) in ("", "h", "help") and not prose:
         return Command(Verb.HELP, trigger)
     mistaken = _Mistaken(MistakeKind.UNKNOWN_COMMAND, word, list(_VERBS))
-    if prose and not mistaken.mistake.nearest:
+    if prose and not (mistaken.mistake.nearest or "").startswith(word[:1]):
         return None
     raise mistaken
 
@@ -114,16 +128,27 @@ def _reason(rest: str, more: list[str]) -> str:
     return " ".join(" ".join([rest, *more]).split())
 
 
-def _waiver(trigger: str, rest: str, more: list[str]) -> Command:
+def _with_reason(verb: Verb, trigger: str, rest: str, more: list[str]) -> Command:
     """Reads the flags and then the reason, which is prose and so need not close its quotes."""
     found = _LEADING_FLAGS.match(rest.translate(_QUOTES))
     flags = found[0] if found else ""
     reason = _reason(rest[len(flags) :], more)
-    if late := _WAIVE_FLAG.search(reason):
+    known = "|".join([*_FLAGS[verb], *["replace"] * (verb is Verb.RELEASE)])
+    if late := re.search(rf"(?<!\S)[{_DASHES}]++\s?(?:{known})(?![^\s=])", reason, re.IGNORECASE):
         # Taken for prose, it would leave the command with every root.
         raise _Mistaken(MistakeKind.FLAG_IN_REASON, late[0])
-    command = _with_flags(Verb.WAIVE, trigger, _words(flags))
-    return replace(command, reason=reason.lstrip(f"{_DASHES} ")[:_LONGEST_REASON])
+    command = _with_flags(verb, trigger, _words(flags))
+    if command.verb is Verb.FORCE_UNLOCK:
+        lock, _, reason = reason.partition(" ")
+        command = replace(command, lock=lock.translate(_QUOTES).strip("`'\""))
+        if not _LOCK_ID.fullmatch(command.lock):
+            raise _Mistaken(MistakeKind.NO_LOCK)
+    reason = reason.lstrip(f"{_DASHES} ")[:_LONGEST_REASON]
+    if not reason and (command.verb is Verb.HOLD or command.now):
+        raise _Mistaken(MistakeKind.NO_REASON)
+    if other := next((each for each in command.arguments if not each.startswith("-replace=")), None):
+        raise _Mistaken(MistakeKind.ONLY_REPLACE, other)
+    return replace(command, reason=reason)
 
 
 def _words(text: str) -> list[str]:
@@ -154,7 +179,7 @@ def _with_flags(verb: Verb, trigger: str, words: list[str]) -> Command:
             continue
         name, equals, value = word.lstrip(_DASHES).partition("=")
         name = name.lower()
-        if not name and not equals and word != "-" and verb is Verb.PLAN:
+        if not name and not equals and word != "-" and verb in (Verb.PLAN, Verb.RELEASE):
             values["arguments"] = tuple(_arguments(words))
         elif name in ("h", "help"):
             return Command(Verb.HELP, trigger)

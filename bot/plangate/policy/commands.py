@@ -48,6 +48,8 @@ class MistakeKind(StrEnum):
     OPEN_QUOTE = "open_quote"
     NOT_ALONE = "not_alone"
     NO_REASON = "no_reason"
+    NO_LOCK = "no_lock"
+    ONLY_REPLACE = "only_replace"
     FLAG_IN_REASON = "flag_in_reason"
 
 
@@ -66,15 +68,23 @@ class Command(Struct, frozen=True, omit_defaults=True):
     workspaces: tuple[str, ...] = ()
     projects: tuple[str, ...] = ()
     environments: tuple[str, ...] = ()
-    # These are the tool's own arguments for `plan`, and the operands of `import` and `state rm`.
+    # These are the tool's own arguments for a plan, and the operands of `import` and `state rm`.
     arguments: tuple[str, ...] = ()
     reason: str = ""
+    # `release` does not wait for `after`.
+    now: bool = False
+    # The id of the state lock that `force-unlock` frees.
+    lock: str = ""
     # `waive` takes Rego packages, or directories of policies by their path or last name.
     policy_sets: tuple[str, ...] = ()
     automerge: bool = True
     merge_method: MergeMethod | None = None
     # With a mistake, the verb is `help`: nothing of a command that was not understood is carried out.
     mistake: Mistake | None = None
+
+    @property
+    def has_selectors(self) -> bool:
+        return bool(self.dirs or self.workspaces or self.projects or self.environments)
 
     def selects(self, root: Root) -> bool:
         return (

@@ -15,13 +15,14 @@ from plangate.source.root import Root
 class Ruling(Enum):
     PLAN = auto()
     APPLY = auto()
+    UNLOCK = auto()
     OTHER_ALLOWED = auto()
     NOT_WANTED = auto()
     OTHER = auto()
     OTHER_DURING_RELEASE = auto()
 
 
-APPROVING = (Ruling.PLAN, Ruling.APPLY, Ruling.OTHER_ALLOWED)
+APPROVING = (Ruling.PLAN, Ruling.APPLY, Ruling.UNLOCK, Ruling.OTHER_ALLOWED)
 
 
 def own_run(
@@ -34,6 +35,8 @@ def own_run(
         return Ruling.NOT_WANTED
     if job.kind == "plan":
         return Ruling.PLAN
+    if job.kind == "unlock":
+        return Ruling.UNLOCK
     release = next((each for each in snapshot.open_releases if each.job == job.id), None)
     if release is None:
         return Ruling.NOT_WANTED

@@ -6,6 +6,7 @@ from enum import Enum, StrEnum, auto
 from msgspec import Struct
 
 from plangate.policy.access import Denial
+from plangate.policy.holds import Hold
 
 
 class Futility(Enum):
@@ -46,6 +47,7 @@ class Shortfall(StrEnum):
     TOO_OLD = auto()
     BLOCKED = auto()
     UNDER_WAY = auto()
+    HELD = auto()
     DRAFT = auto()
     REVIEWS = auto()
     REVIEWS_UNKNOWN = auto()
@@ -59,6 +61,8 @@ class Unmet(Struct, frozen=True):
     shortfall: Shortfall
     # The roots or the checks that it is about.
     names: tuple[str, ...] = ()
+    # With `HELD`, what holds each of those roots.
+    holds: tuple[Hold, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,5 +18,6 @@ class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     commit: str
     roots: tuple[Shown, ...] = ()
     release: str | None = None
+    unlock: str | None = None
     # How many roots the release's check named as missing from its pull requests (R7).
     missing: int = 0

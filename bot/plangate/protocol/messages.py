@@ -8,6 +8,8 @@ answer, the same call may be sent again.
     claim        Claim      -> Grant
     start        Start      -> 204
     finish       Finished   -> 204
+    may_unlock   Claim      -> 204
+    unlocked     Unlocked   -> 204
     abort        Aborted    -> 204
 
 A run that a person started has no job. It sends `ReleaseWanted` to `POST /api/releases` and gets a `Reply`.
@@ -43,7 +45,7 @@ class Checkout(Message, frozen=True, kw_only=True):
 
 
 class Task(Message, frozen=True, kw_only=True):
-    """One root to plan or to apply."""
+    """One root to plan, to apply or to unlock."""
 
     plan: str
     root: str
@@ -57,6 +59,8 @@ class Task(Message, frozen=True, kw_only=True):
     base: str | None = None
     # With any, this is a preview: it is made on these outputs, and never saved.
     upcoming: tuple[Upcoming, ...] = ()
+    # For `unlock`: the id of the state lock. `plan` is then the id of the request to free it.
+    lock: str = ""
 
 
 class Bundle(Message, frozen=True, kw_only=True):
@@ -137,6 +141,12 @@ class Finished(Message, frozen=True, kw_only=True):
     # The bundles, this plan's and leftovers, that are gone from the store.
     deleted: tuple[str, ...] = ()
     unsaved: UnsavedState | None = None
+
+
+class Unlocked(Message, frozen=True, kw_only=True):
+    plan: str
+    # Why the lock was not freed, masked.
+    error: str | None = None
 
 
 class Aborted(Message, frozen=True, kw_only=True):

@@ -35,6 +35,7 @@ from plangate.runner.providers import ProviderCache
 from plangate.runner.rego import read_policies
 from plangate.runner.run_apply import apply_root
 from plangate.runner.run_plan import plan_all
+from plangate.runner.run_unlock import unlock_root
 from plangate.runner.tool import Program, find_program, find_terragrunt
 from plangate.runner.versions import as_npm_range
 from plangate.source.git.command import Git
@@ -102,7 +103,9 @@ def _append(bot: Bot, variable: str, text: str) -> None:
 
 
 def ask_for_release(bot: Bot, environment: str, command: str) -> bool:
-    log.say(bot.ask("releases", ReleaseWanted(environment=environment, command=command), Reply).text)
+    answer = bot.ask("releases", ReleaseWanted(environment=environment, command=command), Reply).text
+    log.say(answer)
+    log.summarise(answer)
     return True
 
 
@@ -132,7 +135,9 @@ def work(bot: Bot) -> bool:
             terragrunt,
             git,
         )
-        return plan_all(leg, partial(_report, bot)) if assignment.kind == "plan" else _apply_all(bot, leg)
+        if assignment.kind == "plan":
+            return plan_all(leg, partial(_report, bot))
+        return _apply_all(bot, leg) if assignment.kind == "apply" else _unlock(bot, leg)
 
 
 def _check_out_and_find_tool(
@@ -195,6 +200,13 @@ def _apply_all(bot: Bot, leg: Leg) -> bool:
         if not finished.applied:
             return False
     return True
+
+
+def _unlock(bot: Bot, leg: Leg) -> bool:
+    [task] = leg.assignment.tasks
+    bot.tell("may_unlock", Claim(plan=task.plan))
+    bot.tell("unlocked", result := unlock_root(leg, task))
+    return result.error is None
 
 
 def _claim(bot: Bot, task: Task) -> Grant | None:

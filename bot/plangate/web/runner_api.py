@@ -12,7 +12,7 @@ from plangate.github.client import GitHubError
 from plangate.init.origin import own_source
 from plangate.passes.bot import Bot
 from plangate.passes.repository import Gone
-from plangate.passes.runners import applying, manual_release, reporting
+from plangate.passes.runners import applying, freeing, manual_release, reporting
 from plangate.passes.runners.caller import Caller, Refuse, identify, verified
 from plangate.passes.state_keys import state_key
 from plangate.passes.workers import Overrun
@@ -32,6 +32,8 @@ _CALLS: dict[
     "claim": (messages.Claim, applying.claim),
     "start": (messages.Start, applying.start),
     "finish": (messages.Finished, applying.finish),
+    "may_unlock": (messages.Claim, freeing.claim),
+    "unlocked": (messages.Unlocked, freeing.finish),
 }
 JOB_ROUTE = r"/api/jobs/{job:[0-9a-f]+}/legs/{leg:[0-9]{1,4}}/{call:\w+}"
 RELEASE_ROUTE = "/api/releases"

@@ -4,6 +4,11 @@ import logging
 
 from plangate.github.client import GitHubError
 from plangate.passes.context import Context
+from plangate.passes.intervening import carry_out
+from plangate.policy.interventions import ACTS, Order
+from plangate.policy.lookups import Lookups
+from plangate.policy.pulls.judging import PullState
+from plangate.policy.snapshot import Snapshot
 from plangate.review.checks import replies
 from plangate.review.checks.check import paragraphs
 
@@ -27,6 +32,33 @@ async def admit(context: Context, tip: str) -> None:
         if reply or not meant:
             context.change(request, answered_at=context.bot.db.now(), reply=reply if meant else None)
             context.snapshot.waiting.remove(request)
+
+
+async def intervene(context: Context, pull: PullState) -> None:
+    """Carries out the commands that are about the default branch. They need nothing of the gate."""
+    commands = [request.command for request in context.snapshot.waiting if request.command.verb in ACTS]
+    if not commands:
+        return
+    repository, own_roots = context.repository, []
+    if (listed := context.lookups.pull) and not all(command.has_selectors for command in commands):
+        # After the merge, GitHub's base is still the commit that the pull request was last compared with.
+        proposal = await repository.propose(context.subject, listed.base.sha, pull.head)
+        own_roots = [each.root.name for each in proposal.selected]
+    tip, merged = await repository.read_tip(), pull.merge_commit is not None
+
+    def rule(snapshot: Snapshot, lookups: Lookups) -> None:
+        for request in (each for each in snapshot.waiting if each.command.verb in ACTS):
+            order = Order(
+                command=request.command,
+                login=request.login,
+                pull=pull.number,
+                merged=merged,
+                own_roots=own_roots,
+            )
+            request.accepted, request.reply = carry_out(snapshot, order, tip, repository.url, lookups)
+            request.answered_at = snapshot.now
+
+    await context.decide(rule)
 
 
 async def reply(context: Context) -> None:

@@ -29,6 +29,7 @@ async def run(context: Context) -> None:
     tip = await context.repository.tip()
     await comment_commands.admit(context, tip)
     pull = await read_pull(context, context.subject.pulls[0])
+    await comment_commands.intervene(context, pull)
     candidate = await candidate_of(context, tip, pull)
     verdict = await runs.decide_and_run(
         context, lambda snapshot, lookups: judging.judge(snapshot, pull, tip, candidate, lookups)

@@ -2,20 +2,28 @@
 
 from plangate.passes import check_runs, runs
 from plangate.passes.context import Context
-from plangate.passes.releases import release_output
+from plangate.passes.releases import release_output, unlock_output
+from plangate.policy.lookups import Lookups
 from plangate.policy.releases.environments import run_environment
 from plangate.policy.releases.receipts import naming_waits
+from plangate.policy.releases.scheduling import Wait
+from plangate.policy.releases.unlocking import run_unlocks
+from plangate.policy.snapshot import Snapshot
 from plangate.review.checks import apply_check
 from plangate.review.checks.check import apply_check_name
 
 
 async def run(context: Context) -> None:
     tip = await context.repository.read_tip()
-    waiting = await runs.decide_and_run(
-        context, lambda snapshot, lookups: run_environment(snapshot, tip, lookups)
-    )
+
+    def decide(snapshot: Snapshot, lookups: Lookups) -> dict[str, Wait]:
+        run_unlocks(snapshot, tip.roots, lookups)
+        return run_environment(snapshot, tip, lookups)
+
+    waiting = await runs.decide_and_run(context, decide)
     told = {each.id: waiting for each in naming_waits(context.snapshot, tip.commit) if waiting}
     current = await release_output.publish(context, told)
+    current += await unlock_output.publish(context)
     if waiting and not told:
         name = apply_check_name(context.subject.key)
         await check_runs.publish(context, name, apply_check.waiting(tip.commit, waiting))

@@ -1,13 +1,16 @@
-"""A release of a whole environment, asked for with Run workflow."""
+"""What is asked for with Run workflow: a command, or a release of a whole environment."""
 
 from plangate.github.oidc import Identity
 from plangate.passes.bot import Bot
 from plangate.passes.context import Context
+from plangate.passes.intervening import carry_out
 from plangate.passes.runners.caller import Refuse, wrong_run
+from plangate.policy.command_syntax import read_form
+from plangate.policy.interventions import ACTS, Order
 from plangate.policy.releases.release_answers import release_by_hand
 from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import ReleaseWanted, Reply
-from plangate.review.checks import refusals
+from plangate.review.checks import intervention_replies, refusals, replies
 from plangate.review.checks import runner_replies as wording
 
 
@@ -16,6 +19,8 @@ async def release(bot: Bot, identity: Identity, wanted: ReleaseWanted) -> Reply:
     repository = context.repository
     if mismatch := wrong_run(identity, repository.default_branch, None):
         raise Refuse(403, mismatch)
+    if wanted.command.strip():
+        return await _command(context, identity, wanted)
     survey = await repository.survey(await repository.tip())
     applied = [root for root in survey.roots.values() if root.environment.apply != "never"]
     roots = [root for root in applied if root.environment.name.lower() == wanted.environment.strip().lower()]
@@ -30,3 +35,24 @@ async def release(bot: Bot, identity: Identity, wanted: ReleaseWanted) -> Reply:
         raise Refuse(403, refusals.denied(denial))
     where = f"{repository.url}/commit/{repository.default_branch}/checks"
     return Reply(text=wording.release_wanted(roots[0].environment.name, where))
+
+
+async def _command(context: Context, identity: Identity, wanted: ReleaseWanted) -> Reply:
+    command, repository = read_form(wanted.command), context.repository
+    if wanted.environment.strip():
+        # Left out quietly, it would seem to narrow the command.
+        raise Refuse(400, intervention_replies.BOTH_FIELDS)
+    if command.verb not in ACTS:
+        raise Refuse(
+            400, (command.mistake and replies.informative(command)) or intervention_replies.FORM_VERBS
+        )
+    order, tip = (
+        Order(command=command, login=identity.actor, run=identity.run_id),
+        await repository.read_tip(),
+    )
+    accepted, answer = await context.decide(
+        lambda snapshot, lookups: carry_out(snapshot, order, tip, repository.url, lookups)
+    )
+    if not accepted:
+        raise Refuse(403, answer)
+    return Reply(text=answer)

@@ -5,8 +5,8 @@ import secrets
 from plangate.passes.runners.caller import Caller, Refuse
 from plangate.policy import reports
 from plangate.policy.plan import Plan
-from plangate.policy.records import Job, JobState, KnownRepository, Release
-from plangate.protocol.messages import Aborted, Assignment, Message, Planned
+from plangate.policy.records import Job, JobState, KnownRepository, Release, Unlock
+from plangate.protocol.messages import Aborted, Assignment, Message, Planned, Task
 from plangate.review.checks import runner_replies as wording
 from plangate.store.transaction import Records
 
@@ -15,18 +15,23 @@ MOST_LEFTOVERS = 200
 
 async def assignment(caller: Caller, _: Message) -> Assignment:
     bot, job = caller.bot, caller.job
-    if job.kind == "apply" and job.state is not JobState.OPEN:
+    if job.kind != "plan" and job.state is not JobState.OPEN:
         raise Refuse(409, wording.RELEASE_ENDED)
     async with bot.db.records(job.subject.repository) as records:
         repository = await records.get(KnownRepository, job.subject.repository)
         repository.digest_key = repository.digest_key or bot.sealer.seal(secrets.token_bytes(32))
         plans = [plan for plan in await records.plans(caller.leg.plans) if plan.live]
         release = await records.get(Release, plans[0].release) if plans and plans[0].release else None
+        unlocks = await records.all(Unlock, subject=job.subject, job=job.id) if job.kind == "unlock" else []
         leftovers = await records.leftovers() if job.kind == "apply" else []
     here = [
         each.bundle.url
         for each in leftovers
         if each.bundle and each.root.environment.name == job.environment.name
+    ]
+    tasks = [reports.task(plan, job, release) for plan in plans if job.kind == "apply" or plan.report is None]
+    tasks += [
+        Task(plan=u.id, root=u.root.name, dir=u.root.dir, options=u.root.run, lock=u.lock) for u in unlocks
     ]
     return Assignment(
         kind=job.kind,
@@ -34,9 +39,7 @@ async def assignment(caller: Caller, _: Message) -> Assignment:
         tool=caller.leg.tool,
         version=caller.leg.version,
         terragrunt=caller.leg.terragrunt,
-        tasks=tuple(
-            reports.task(plan, job, release) for plan in plans if job.kind == "apply" or plan.report is None
-        ),
+        tasks=tuple(tasks),
         digest_key=bot.sealer.open(repository.digest_key),
         save=job.save,
         leftovers=tuple(here[:MOST_LEFTOVERS]),

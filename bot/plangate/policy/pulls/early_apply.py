@@ -1,7 +1,7 @@
 """The releases of a pull request that is applied before its merge, and merging it afterwards."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -102,6 +102,9 @@ def follow_pull(snapshot: Snapshot, candidate: Candidate | None) -> None:
         moved = candidate is None or candidate.head != release.commit or current != plans
         if moved and release.stage is not Stage.APPLYING:
             ledger.move(snapshot, release, Stage.REPLACED)
+        elif release.stage is not Stage.APPLYING and (held := _held(snapshot, plans)):
+            release.refused = Refused(Objection.NOT_READY, unmet=held)
+            ledger.move(snapshot, release, Stage.REFUSED)
 
 
 def to_merge(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) -> Release | None:
@@ -135,4 +138,11 @@ def _choose(
         candidate.obstacles,
         edits=planning.edit_facts(snapshot, candidate, lookups),
     )
-    return verdict, choose(verdict, asked, candidate.everything, lookups.readiness(), snapshot.now)
+    choice = choose(verdict, asked, candidate.everything, lookups.readiness(), snapshot.now)
+    held = _held(snapshot, choice.plans)
+    return verdict, Choice((), held) if held else choice
+
+
+def _held(snapshot: Snapshot, plans: Sequence[Plan]) -> tuple[Unmet, ...]:
+    holds = snapshot.holds_on(plan.root for plan in plans)
+    return (Unmet(Shortfall.HELD, tuple(holds), tuple(holds.values())),) if holds else ()

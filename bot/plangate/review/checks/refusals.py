@@ -6,9 +6,11 @@ from plangate.config.rules import Environment
 from plangate.policy.access import Act, Denial, Lack
 from plangate.policy.approval import Objection, Refused
 from plangate.policy.deployments import Ruling
+from plangate.policy.interventions import ACTS
 from plangate.policy.objections import Futile, Futility, NotReady, Refusal, Shortfall, Unmet
 from plangate.policy.records import Request
 from plangate.review.checks.check import name, people
+from plangate.review.checks.command_lines import hold_lines
 from plangate.review.markdown import names
 
 _DOING = {
@@ -19,6 +21,9 @@ _DOING = {
     Act.DISCARD: "discard a plan of",
     Act.UNLOCK: "unlock",
     Act.RECOVER: "recover a state of",
+    Act.HOLD: "hold",
+    Act.RELEASE: "release",
+    Act.FORCE_UNLOCK: "free a state lock of",
     Act.OVERRIDE: "override",
     Act.REVIEW: "approve an apply of",
 }
@@ -34,7 +39,8 @@ def denied(denial: Denial) -> str:
         Lack.DISTANCE: "an author of the change may not approve it, "
         "so someone else must, or a second author as well",
     }[denial.lack]
-    what = name(denial.environment) if denial.environment else "this pull request"
+    anything = "anything" if denial.act in ACTS.values() else "this pull request"
+    what = name(denial.environment) if denial.environment else anything
     return f"{people([denial.login])} may not {_DOING[denial.act]} {what}: {reason}."
 
 
@@ -42,14 +48,16 @@ _FUTILITIES = {
     Futility.OLD_COMMIT: "it was made before the current commit's plan was shown. "
     "Look at the checks, then ask again",
     Futility.CLOSED: "this pull request is not open into the default branch. "
-    "Once it is merged, the buttons are on the apply check of the merge commit",
+    "Once it is merged, the buttons are on the apply check of the merge commit, "
+    "and `plangate release` plans its roots again",
     Futility.NO_DESTRUCTION: "the plan that was shown has nothing to acknowledge",
     Futility.NO_DENIAL: "the plan that was shown has no denial left to waive",
     Futility.NO_WAIVER: "no current plan has a waiver",
     Futility.NO_LOCKS: "this pull request holds no locks",
     Futility.NOTHING_TO_CANCEL: "no plan is running, and no apply is waiting",
     Futility.ARGUMENTS_AFTER_MERGE: "`-target`, `-replace` and `-destroy` need `apply: before_merge`, "
-    "since a release plans the merged commit afresh",
+    "since a release plans the merged commit afresh. "
+    "To replace a resource, say `plangate release -d DIR -- -replace=ADDRESS` on a merged pull request",
     Futility.OLD_RELEASE: "a newer release has taken this one's place. "
     "Use the apply check of the newest commit",
     Futility.RELEASE_ENDED: "this release has ended",
@@ -102,6 +110,7 @@ def _need(unmet: Unmet) -> str:
         Shortfall.TOO_OLD: f"The plan of {these} is older than `plan_max_age`. Ask again on the next one.",
         Shortfall.BLOCKED: f"The `plangate` check names what must first be cleared for {these}.",
         Shortfall.UNDER_WAY: f"An apply of {these} is under way already.",
+        Shortfall.HELD: " ".join(hold_lines(dict(zip(unmet.names, unmet.holds, strict=False)))[:3]),
         Shortfall.DRAFT: "The pull request is a draft.",
         Shortfall.REVIEWS: "The branch's required reviews have not been given."
         + (f" An approval by {names(unmet.names, 'or')} is still needed." if unmet.names else ""),
@@ -125,6 +134,7 @@ def refused(refusal: Refused, environment: Environment) -> str:
         ),
         Objection.SETTINGS_CHANGED: f"The settings of {name(environment.name)} have changed since this plan.",
         Objection.NOT_READY: _needs(refusal.unmet),
+        Objection.RUN_ALIVE: "A run that has claimed this root is still going, and may hold the lock.",
         Objection.NO_BUTTON: "Nobody has pressed **Apply** for this plan.",
         Objection.NO_REVIEW: (
             f"No required reviewer of {github_environment} approved this run. "
@@ -136,6 +146,7 @@ def refused(refusal: Refused, environment: Environment) -> str:
 RULINGS: dict[Ruling | Refused, str] = {
     Ruling.PLAN: "This is a plan that plangate asked for.",
     Ruling.APPLY: "This run applies a saved plan that plangate has cleared.",
+    Ruling.UNLOCK: "This run frees a state lock, as an approver has asked.",
     Ruling.NOT_WANTED: "plangate no longer wants this run. Press Re-plan on its check for a new one.",
     Ruling.OTHER: "plangate did not start this run. To let other workflows use this environment, set "
     "`other_workflows: allow`.",

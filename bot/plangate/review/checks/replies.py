@@ -14,6 +14,10 @@ _COMMANDS = {
     "apply": "Apply the plans shown, under `apply: before_merge`. Takes `--auto-merge-disabled` and "
     "`--auto-merge-method merge`, `squash` or `rebase`.",
     "cancel": "Stop running plans, and applies that have not begun.",
+    "hold REASON": "Freeze roots: nothing applies them until the hold is lifted.",
+    "release": "After the merge: plan the tip of the default branch. It lifts a hold with the same flags. "
+    "`--now REASON` does not wait for earlier environments. After `--`: `-replace=ADDRESS`.",
+    "force-unlock LOCK_ID": "Free the lock on a root's state, once that is approved.",
     "unlock": "Free the roots that this pull request has locked.",
     "override REASON": "For admins: open the gate for this commit. It applies nothing.",
 }
@@ -38,9 +42,7 @@ def informative(command: Command) -> str | None:
         rows = [
             f"| {code(f'{command.trigger} {usage}')} | {meaning} |" for usage, meaning in _COMMANDS.items()
         ]
-        selectors = (
-            "The first six take `-d DIR`, `-w WORKSPACE`, `-p ROOT` and `-e ENVIRONMENT`, to choose roots."
-        )
+        selectors = "All but the last two choose roots with `-d DIR`, `-w WORKSPACE`, `-p ROOT` and `-e ENV`."
         return paragraphs("\n".join(["| Command | |", "|---|---|", *rows]), selectors)
     if command.verb in (Verb.IMPORT, Verb.STATE_RM):
         why = (
@@ -72,6 +74,9 @@ def _mistake(mistake: Mistake) -> str:
         MistakeKind.OPEN_QUOTE: "A quote is not closed.",
         MistakeKind.NOT_ALONE: "A command must be on one line, with nothing else in the comment.",
         MistakeKind.FLAG_IN_REASON: f"{word} comes after the reason has begun. Put flags first.",
-        MistakeKind.NO_REASON: "An override needs a reason after it, which goes on record.",
+        MistakeKind.NO_REASON: "This needs a reason at its end, which goes on record.",
+        MistakeKind.NO_LOCK: "This needs the lock's id after the flags. The error of the apply names it.",
+        MistakeKind.ONLY_REPLACE: f"A release takes `-replace=ADDRESS`, and not {word}. "
+        "To destroy a root, merge `destroy: true` on its item of `roots`.",
     }[mistake.kind]
     return f"{sentence} Did you mean {code(mistake.nearest)}?" if mistake.nearest else sentence

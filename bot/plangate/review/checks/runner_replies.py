@@ -31,6 +31,7 @@ BARS = {
 }
 NOT_CLAIMED = "This plan is not claimed, or has been started already."
 NO_STATE_KEY = "plangate has no key for this state, or your token cannot read its repository."
+NOT_UNLOCKING = "This lock is not to be freed. The force-unlock check says why."
 NOT_STARTED = "This plan was not started."
 
 
