@@ -88,7 +88,7 @@ class ProcessExecutor:
     async def __call__(self, job):
         inputs = {
             f"PLANGATE_{name.upper()}": job.step_with.get(name, "")
-            for name in ("url", "job", "leg", "release")
+            for name in ("url", "job", "leg", "release", "command")
         }
         env = self.base_env | job.step_env | job.env | inputs | {"PLANGATE_CHECKOUT_TOKEN": job.token}
         process = await self.spawn(env, job.env["GITHUB_WORKSPACE"])

@@ -1,4 +1,4 @@
-"""A backend of the type `http`, whose login can run out."""
+"""A backend of the type `http`, which has a lock, and whose login can run out."""
 
 import threading
 from contextlib import contextmanager
@@ -15,6 +15,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.server.state = state
         self._answer(403 if self.server.expired else 200)
 
+    def do_LOCK(self):
+        wanted, held = self.rfile.read(int(self.headers["Content-Length"])), self.server.lock
+        self.server.lock = held or wanted
+        self._answer(423 if held else 200, held or b"")
+
+    def do_UNLOCK(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.lock = None
+        self._answer(200)
+
     def _answer(self, status, body=b""):
         self.send_response(status)
         self.send_header("Content-Length", str(len(body)))
@@ -27,11 +37,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def http_state():
-    """The server has `state`, `expired`, and the `block` that names it."""
+    """The server has `state`, `lock`, `expired`, and the `block` that names it."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         address = f"http://127.0.0.1:{server.server_port}/state"
-        server.state, server.expired = b"", True
-        server.block = f'terraform {{\n  backend "http" {{\n    address = "{address}"\n  }}\n}}\n'
+        server.state, server.lock, server.expired = b"", None, True
+        names = "address       ", "lock_address  ", "unlock_address"
+        settings = "".join(f'    {name} = "{address}"\n' for name in names)
+        server.block = f'terraform {{\n  backend "http" {{\n{settings}  }}\n}}\n'
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
             yield server

@@ -10,7 +10,7 @@ from plangate.runner import log
 from plangate.terraform.masking import Masker
 from plangate.terraform.report import Action, Change
 
-_LOCK_ID = re.compile(rb"Lock Info:(?:\\n|\s)+ID: +([\w-]+)")
+_LOCK_ID = re.compile(rb"Lock Info:(?:\\n|\s)+ID: +([\w./-]+)")
 _SUPPRESSED = "(output suppressed due to"
 _VERBS = {"create": "Creating", "update": "Modifying", "delete": "Destroying", "read": "Reading"}
 _PHASES = {
