@@ -207,7 +207,7 @@ def test_p8_a_refused_claim_and_a_bypass_are_on_record():
     team = guarded(REVIEWED)
     reason, about = str(team.claim()), {"release": team.release().id, "run": team.job().run_id}
     refusal = about | {"root": "app", "plan": team.plan().id, "reason": reason}
-    assert [each.details for each in team.entries[-2:]] == [about, refusal]
+    assert [each.details for each in team.entries[-2:]] == [about | {"roots": ["app"]}, refusal]
 
 
 def test_p1_a_job_that_has_ended_cannot_claim():

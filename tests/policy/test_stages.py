@@ -86,16 +86,18 @@ def test_p8_every_step_of_an_apply_is_on_record():
     release, made, run = team.release(), team.plan(), team.job().run_id
     ours, app = {"release": release.id}, {"release": release.id, "root": "app", "run": run}
     asked = {"commit": "c1", "command": team.requests[-1].command, "roots": team.requests[-1].offer.roots}
+    agreed = {"run": 7, "plan": made.id, "commit": "c1", "pulls": [1], "authors": ["alice"]}
+    agreed |= {"acknowledged_by": ["carol"], "waived_by": None, "pressed_by": "bob", "approved_by": ["rita"]}
     assert [(e.event, e.actor, e.details) for e in team.entries if not e.subject.pulls] == [
         ("adopt", None, {"commit": "c0"}),
         ("set aside", None, ours | {"root": "db", "cause": "plan_failed"}),
         ("leave", None, ours | {"root": "web", "cause": "removed"}),
         ("apply", "bob", ours | asked),
-        ("approve", "rita", ours | {"run": run}),
+        ("approve", "rita", ours | {"run": run, "roots": ["app"]}),
         ("claim", None, app | {"plan": made.id, "fingerprint": made.report.fingerprint}),
-        ("start", None, app | {"run": 7}),
-        ("applied", None, app | {"run": 7}),
-        ("release applied", None, ours | {"commit": "c1"}),
+        ("start", None, app | agreed),
+        ("applied", None, app | agreed),
+        ("release applied", None, ours | {"commit": "c1", "roots": ["app"]}),
     ]
     assert {(each.repository, each.subject) for each in team.entries[2:]} == {(1, release.subject)}
     assert team.entries[-1].at == release.changed_at and release.included[0].acknowledged_by == ("carol",)

@@ -10,6 +10,7 @@ from plangate.config.rules import Environment
 from plangate.policy import claims
 from plangate.policy.commands import Command, Verb
 from plangate.policy.drift import Finding, IssueRecord, Verdict
+from plangate.policy.holds import Hold
 from plangate.policy.notices import Notice, Topic
 from plangate.policy.offer import Offer
 from plangate.policy.plan import Plan, PlanState
@@ -34,7 +35,7 @@ from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import Bundle, Checkout
 from plangate.source.root import Root
-from plangate.store import backups, overview, retention, snapshots
+from plangate.store import audit_search, backups, overview, retention, snapshots
 from plangate.store.inbox import receiving
 from plangate.store.tables import Work
 from tests.policy.answers import Answers
@@ -245,6 +246,17 @@ async def test_status_shows_releases_locks_and_stuck_work(env, plangate):
     assert all(each in text for each in ("failed (held)", "infra/dev/app  #5", r"No\x1b[2J way", "Overdue"))
 
 
+async def test_status_says_who_holds_what_and_why(env, plangate):
+    lift = Command(Verb.RELEASE, environments=("prod",))
+    who = {"login": "ada", "reason": "Black Friday", "since": 0, "states": frozenset()}
+    hold = Hold(lifted_by=lift, environment="prod", roots=frozenset({"web", "app"}), **who)
+    await add(env, KnownRepository(id=2, name="acme/shop", installation=1, holds=[hold]))
+    (shown,) = json.loads(await plangate(env, "status", "--format", "json"))["holds"]
+    assert (shown["roots"], shown["by"], shown["reason"]) == (["app", "web"], "ada", "Black Friday")
+    row = "acme/shop prod app web ada 1970-01-01T00:00:00Z plangate release -e prod Black Friday"
+    assert (await plangate(env, "status")).splitlines()[-1].split() == row.split()
+
+
 async def test_drift_and_notices_in_status_retention_and_a_restore(env, plangate):
     subject, drifted = Subject(1, Kind.DRIFT, "dev"), frozenset({"a"})
     findings = {
@@ -286,7 +298,7 @@ async def test_drift_and_notices_in_status_retention_and_a_restore(env, plangate
 
 
 async def test_p8_audit_filters_the_record(env, plangate, monkeypatch):
-    monkeypatch.setattr(overview, "_PAGE", 2)
+    monkeypatch.setattr(audit_search, "BATCH", 2)
     days = (datetime(2020, 1, day, tzinfo=UTC).timestamp() for day in (1, 2, 3))
     times = [*days, datetime.now(UTC).timestamp()]
     entries = [(1, "acknowledge", "Ada"), (11, "approve", "ada"), (1, "claim", None), (1, "approve", "bo")]

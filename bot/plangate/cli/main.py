@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from plangate.cli import doctor, init, job, modules, recover_state, review, roots, serve, status, upkeep
+from plangate.cli import (
+    audit,
+    doctor,
+    init,
+    job,
+    modules,
+    recover_state,
+    review,
+    roots,
+    serve,
+    status,
+    upkeep,
+)
 
 app = typer.Typer(
     help="Gate merges on Terraform and OpenTofu plans, and apply only the plan that was approved.",
@@ -23,7 +35,7 @@ app.command(cls=review.Command)(review.review)
 app.command()(roots.roots)
 app.command()(recover_state.recover_state)
 app.command()(status.status)
-app.command()(status.audit)
+app.command()(audit.audit)
 app.command()(upkeep.backup)
 app.command()(upkeep.restore)
 app.command()(upkeep.reseal)

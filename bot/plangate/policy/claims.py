@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from plangate.policy.apply_record import record_apply
 from plangate.policy.approval import Objection, Refused, may_claim
 from plangate.policy.lookups import Lookups
 from plangate.policy.plan import Departure, Plan, PlanState
@@ -115,7 +116,7 @@ def start(snapshot: Snapshot, plan: Plan, nonce: str, run_id: int, state_key: by
     if plan.state is PlanState.CLAIMED and plan.live:
         plan.state, plan.nonce, plan.bundle_key = PlanState.STARTED, nonce, None
         plan.state_key = state_key
-        snapshot.audit("start", None, release=plan.release, root=plan.root.name, run=run_id)
+        record_apply(snapshot, "start", plan, run_id)
     return plan.state is PlanState.STARTED and plan.nonce == nonce
 
 
@@ -127,8 +128,7 @@ def finish(snapshot: Snapshot, plan: Plan, result: Finished, run_id: int) -> boo
         return False
     plan.result, plan.bundle_key = result, None
     plan.state = PlanState.APPLIED if result.applied else PlanState.APPLY_FAILED
-    event = "applied" if result.applied else "apply failed"
-    snapshot.audit(event, None, release=plan.release, root=plan.root.name, run=run_id)
+    record_apply(snapshot, "applied" if result.applied else "apply failed", plan, run_id)
     release = snapshot.release(plan.release)
     if result.unsaved and release:
         snapshot.standing(plan.root.name).unsaved = Unsaved(release.id, release.commit, plan.root.state)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from plangate.policy.audited import AuditedChange
 from plangate.policy.holds import Hold
 from plangate.policy.notices import Notice
 from plangate.policy.objections import Refusal
@@ -49,6 +50,8 @@ class Snapshot:
     drift: DriftWatch | None = None
     # The requests that are to be answered now.
     waiting: list[Request] = field(default_factory=list)
+    # Those of the pull requests behind a plan that is about to start.
+    acknowledgements: list[Request] = field(default_factory=list)
     # By root, when a plan was last asked for, whatever has become of it.
     last_planned: dict[str, float] = field(default_factory=dict)
     # The subjects that wait for the repository's next pass to wake them.
@@ -56,6 +59,7 @@ class Snapshot:
 
     # The rest is what the decision wants done besides saving the records.
     entries: list[AuditEntry] = field(default_factory=list)
+    applied: dict[AuditEntry, list[AuditedChange]] = field(default_factory=dict)
     notices: list[Notice] = field(default_factory=list)
     refused: list[tuple[Request, Sequence[Refusal]]] = field(default_factory=list)
     due: set[Subject] = field(default_factory=set)
@@ -152,13 +156,21 @@ class Snapshot:
         # The repository's pass finds the merge queue's entries, and the releases that are now due.
         self.wake(Kind.REPOSITORY)
 
-    def audit(self, event: str, actor: str | None, about: Subject | None = None, **details: object) -> None:
+    def audit(
+        self, event: str, actor: str | None, about: Subject | None = None, **details: object
+    ) -> AuditEntry:
+        """An entry about a whole release names its roots, so that a search for one of them finds it."""
         subject, repository = about or self.subject, self.repository.id
+        if details.keys().isdisjoint({"root", "roots"}) and (
+            release := self.release(str(details.get("release")))
+        ):
+            details["roots"] = [plan.root.name for plan in self.staying(release)]
         self.entries.append(
             AuditEntry(
                 at=self.now, repository=repository, subject=subject, event=event, actor=actor, details=details
             )
         )
+        return self.entries[-1]
 
     def answer(self, request: Request, granted: Sequence[Shown] = (), *refusals: Refusal) -> None:
         """Puts the request on record (P8). With no refusal it is accepted, even if it names no root."""

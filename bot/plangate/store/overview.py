@@ -1,22 +1,21 @@
-"""What an operator asks of the records, across repositories. These shapes are the commands' JSON."""
+"""What an operator asks of the records, across repositories. These shapes are the command's JSON."""
 
 from collections import Counter
-from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from msgspec import Struct
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 
-from plangate.policy import records
+from plangate.policy import holds, records
 from plangate.policy.drift import IssueFault, Verdict
 from plangate.policy.notices import Topic
 from plangate.policy.stages import TRANSITIONS, Stage
 from plangate.policy.subject import Subject
-from plangate.store.database import Database, StoreError
-from plangate.store.tables import audit_log, jobs, releases, repositories, roots, work
+from plangate.review.checks import command_lines
+from plangate.store.database import Database
+from plangate.store.tables import jobs, releases, repositories, roots, work
 
 OVERDUE_SECONDS = 60
-_PAGE = 1000
 
 
 class Release(Struct):
@@ -35,6 +34,18 @@ class Lock(Struct):
     repository: str
     root: str
     pull: int
+
+
+class Hold(Struct):
+    repository: str
+    environment: str
+    # Those that it was put on. One on a whole environment also covers the roots that come later.
+    roots: list[str]
+    by: str
+    reason: str
+    since: datetime
+    # The comment that lifts it.
+    lifted_by: str
 
 
 class Stuck(Struct):
@@ -77,17 +88,7 @@ class Status(Struct):
     stuck: list[Stuck]
     drift: list[Drift] = []
     notices: list[Unsent] = []
-
-
-class Entry(Struct):
-    id: int
-    at: datetime
-    repository: str | None
-    repository_id: int
-    subject: str
-    event: str
-    actor: str | None
-    details: dict[str, object]
+    holds: list[Hold] = []
 
 
 async def status(db: Database) -> Status:
@@ -102,7 +103,8 @@ async def status(db: Database) -> Status:
     overdue = (work.c.due_at < db.now() - OVERDUE_SECONDS) & (work.c.leased_until < db.now())
     stuck = select(work).where(work.c.error.is_not(None) | overdue).order_by(work.c.subject)
     async with db.session() as session:
-        names = {row.id: row.name for row in await session.execute(select(repositories))}
+        known = (await session.execute(select(repositories).order_by(repositories.c.name))).all()
+        names = {row.id: row.name for row in known}
         return Status(
             [
                 _release(row, names[row.repository], run, held)
@@ -112,10 +114,10 @@ async def status(db: Database) -> Status:
             [
                 Stuck(
                     names.get(row.subject.repository),
-                    _about(row.subject),
+                    about(row.subject),
                     row.failures,
                     row.error,
-                    _time(row.due_at),
+                    moment(row.due_at),
                 )
                 for row in await session.execute(stuck)
             ],
@@ -127,45 +129,8 @@ async def status(db: Database) -> Status:
                 _unsent(row, names[row.repository])
                 for row in await session.scalars(select(records.QueuedNotice).order_by("id"))
             ],
+            [_hold(hold, row.name) for row in known for hold in row.holds],
         )
-
-
-async def audit(
-    db: Database,
-    *,
-    repository: str | None = None,
-    actor: str | None = None,
-    event: str | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
-) -> AsyncIterator[Entry]:
-    """Gives the oldest first. No transaction is open between entries, so a pager holds nobody up."""
-    query = select(records.AuditEntry, repositories.c.name).outerjoin(
-        repositories, repositories.c.id == audit_log.c.repository
-    )
-    if repository:
-        named = func.lower(repositories.c.name) == repository.lower()
-        async with db.session() as session:
-            if not await session.scalar(select(exists().where(named))):
-                raise StoreError(f"No repository named {repository} is on record. Write it as OWNER/REPO.")
-        query = query.where(named)
-    if actor:
-        query = query.where(func.lower(audit_log.c.actor) == actor.lower().removeprefix("@"))
-    if event:
-        query = query.where(audit_log.c.event == event.lower())
-    if since:
-        query = query.where(audit_log.c.at >= since.timestamp())
-    if until:
-        query = query.where(audit_log.c.at < until.timestamp())
-    query, after = query.order_by(audit_log.c.id).limit(_PAGE), 0
-    while True:
-        async with db.session() as session:
-            page = (await session.execute(query.where(audit_log.c.id > after))).all()
-        if not page:
-            return
-        for row, name in page:
-            after, about = row.id, _about(row.subject)
-            yield Entry(row.id, _time(row.at), name, row.repository, about, row.event, row.actor, row.details)
 
 
 def _release(row: records.Release, repository: str, run: int | None, held: bool) -> Release:
@@ -178,7 +143,19 @@ def _release(row: records.Release, repository: str, run: int | None, held: bool)
         commit=row.commit,
         pulls=sorted({*row.subject.pulls, *(each.number for each in row.included)}),
         run=run,
-        since=_time(row.changed_at),
+        since=moment(row.changed_at),
+    )
+
+
+def _hold(hold: holds.Hold, repository: str) -> Hold:
+    return Hold(
+        repository=repository,
+        environment=hold.environment,
+        roots=sorted(hold.roots),
+        by=hold.login,
+        reason=hold.reason,
+        since=moment(hold.since),
+        lifted_by=command_lines.typed(hold.lifted_by),
     )
 
 
@@ -187,7 +164,7 @@ def _drift(row: records.DriftWatch, repository: str) -> Drift:
     return Drift(
         repository=repository,
         environment=row.subject.key,
-        checked=None if row.checked_at is None else _time(row.checked_at),
+        checked=None if row.checked_at is None else moment(row.checked_at),
         running=row.job is not None,
         clean=verdicts[Verdict.CLEAN],
         changed=verdicts[Verdict.CHANGED],
@@ -201,13 +178,13 @@ def _drift(row: records.DriftWatch, repository: str) -> Drift:
 def _unsent(row: records.QueuedNotice, repository: str) -> Unsent:
     notice = row.notice
     return Unsent(
-        repository, notice.environment, notice.topic, _time(row.created_at), row.failures, row.error
+        repository, notice.environment, notice.topic, moment(row.created_at), row.failures, row.error
     )
 
 
-def _about(subject: Subject) -> str:
+def about(subject: Subject) -> str:
     return f"{subject.kind}/{subject.key}" if subject.key else str(subject.kind)
 
 
-def _time(seconds: float) -> datetime:
+def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(int(seconds), UTC)

@@ -81,7 +81,9 @@ async def prune(records: Records, cutoff: float) -> int:
         or plan.id in findings
         or plan.job in unjudged
     ]
-    kept_jobs |= {each.job for each in (*staying, *staying_plans)}
+    kept_jobs |= {
+        each.job for each in (*staying, *staying_plans, *await rows(tables.unlocks, tables.unlocks.c.job))
+    }
     # Pull requests with one head share their checks.
     shown = {each.commit for each in staying} | {each.head for each in pulls if each.open}
     kept_checks |= {each.id for each in checks if each.commit in shown}

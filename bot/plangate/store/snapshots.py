@@ -11,7 +11,7 @@ from functools import cache
 from sqlalchemy import ColumnElement, Select, Table, bindparam, func, select
 
 from plangate.policy.commands import Verb
-from plangate.policy.plan import Plan
+from plangate.policy.plan import Plan, PlanState
 from plangate.policy.records import (
     CheckWrite,
     DriftWatch,
@@ -29,6 +29,7 @@ from plangate.policy.records import (
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.standing import Standing
 from plangate.policy.subject import NOTICES, Kind, Subject
+from plangate.store.audit_tables import save_changes
 from plangate.store.lease import PARKED
 from plangate.store.tables import (
     checks,
@@ -95,6 +96,8 @@ async def deciding(records: Records, subject: Subject, plan: str | None = None) 
         await add_push(records.session, push)
     owned = [*snapshot.pulls.values(), *snapshot.releases, *snapshot.plans, *snapshot.jobs.values()]
     records.session.add_all([*kept, *new, *owned, *snapshot.entries, *notices])
+    for entry, changes in snapshot.applied.items():
+        await save_changes(records.session, entry, changes)
     records.marked |= snapshot.due | ({NOTICES} if notices else set())
     records.urgent |= snapshot.urgent
     if snapshot.stale_roots:
@@ -116,7 +119,9 @@ async def load(records: Records, subject: Subject, plan: str | None = None) -> S
     await _load_work(records, snapshot, plan)
     await _load_roots(records, snapshot)
     await _load_requests(records, snapshot)
-    if plan is None:
+    if plan is not None:
+        await _load_acknowledgements(records, snapshot)
+    else:
         await _load_checks(records, snapshot)
         for number in subject.pulls:
             snapshot.pushes = await records.found_by(_PUSHES, repository=subject.repository, pull=number)
@@ -236,6 +241,15 @@ async def _load_requests(records: Records, snapshot: Snapshot) -> None:
             select(*plans.c["root", "created_at"]).filter_by(subject=snapshot.subject).order_by("created_at")
         )
         snapshot.last_planned = {root.name: time for root, time in await records.session.execute(asked)}
+
+
+async def _load_acknowledgements(records: Records, snapshot: Snapshot) -> None:
+    """The start of an apply puts on record who acknowledged each of its changes."""
+    for plan in snapshot.plans:
+        if plan.state is PlanState.CLAIMED and (release := snapshot.release(plan.release)):
+            subjects = [Subject(plan.repository, Kind.PULL, str(each.number)) for each in release.included]
+            asked = await records.all(Request, requests.c.subject.in_(subjects), accepted=True)
+            snapshot.acknowledgements = [each for each in asked if each.command.verb is Verb.ACKNOWLEDGE]
 
 
 async def _dormant(records: Records, tip: str | None) -> set[Subject]:
