@@ -136,7 +136,7 @@ def test_trusted_bots_are_logins_and_none_by_default():
 @pytest.mark.parametrize("rules", [Environment, RunOptions, ReviewOptions])
 def test_every_rule_has_a_key(rules):
     valid = keys.FILE.keys["environments"].kind.item.keys
-    assert set(rules.__struct_fields__) - {"name"} <= valid.keys()
+    assert set(rules.__struct_fields__) - {"name", "destroy"} <= valid.keys()
 
 
 @pytest.mark.parametrize(

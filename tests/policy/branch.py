@@ -46,18 +46,25 @@ class Commit:
         words = sorted(
             word for word in text.split() if word[0] not in "^<" or word[1:].partition(".")[0] in self.files
         )
+        retired = own.get("destroy", False)
         used = [word[1:].split(".") for word in words if word[0] == "<"]
         reads = {source: tuple(output for each, output in used if each == source) for source, _ in used}
         return Root(
             name=name,
             dir=name,
             environment=Environment(**usual | self.settings.get(home, {})),
-            run=RunOptions(env_vars=own.get("env_vars", {}), values=own.get("values", "shown")),
-            review=ReviewOptions(policies=("policy",), protect=own.get("protect", ())),
+            run=RunOptions(
+                env_vars=own.get("env_vars", {}), values=own.get("values", "shown"), destroy=retired
+            ),
+            review=ReviewOptions(
+                policies=("policy",),
+                protect=own.get("protect", ()),
+                allow_destroy=own.get("allow_destroy", ()),
+            ),
             depends_on=own.get("depends_on", tuple(word[1:] for word in words if word[0] == "^")),
             reads=tuple(Read(root=source, dir=source, outputs=outputs) for source, outputs in reads.items()),
             state=own.get("state"),
-            inputs=" ".join([name, *words]),
+            inputs=" ".join([name + "!" * retired, *words]),
             policy_digest=own.get("policies", "policies"),
         )
 
@@ -68,6 +75,8 @@ def outputs_of(words):
 
 def wanted(root, real, upcoming=()):
     """The resources that the root's files ask for, given the real states by root."""
+    if root.retired:
+        return set()
     planned = {
         (each.read.root, name_of(change)): change.after for each in upcoming for change in each.changes
     }
@@ -105,7 +114,8 @@ def report_of(root, real, upcoming=()):
                 after=new.get(name),
                 reason=reason,
             )
-        action = Action.UPDATE if word[0] == "^" else Action.CREATE if word in wants else Action.DELETE
+        action = Action.CREATE if word in wants else Action.DELETE
+        action = Action.UPDATE if word[0] == "^" and not root.retired else action
         return Change(address=f"terraform_data.{word}", action=action, digest=digest)
 
     changes = tuple(map(change, sorted(has ^ wants)))
@@ -113,6 +123,7 @@ def report_of(root, real, upcoming=()):
     fields["stand_ins"] = tuple(
         f"{each.read.root}:id" for each in upcoming for c in each.changes if c.after == "new"
     )
-    for word in sorted(wants & FAULTS.keys()):
+    fields |= {"destroy": root.retired, "empty_before": not has, "empty_after": not wants}
+    for word in sorted(FAULTS.keys() & root.inputs.split()[1:]):
         fields |= FAULTS[word]
     return Report(changes=changes, **fields)

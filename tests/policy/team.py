@@ -206,8 +206,18 @@ class Team(Memory):
         if not (subject.pulls and (state := self.states[subject.pulls[0]]).open):
             return None
         old, new = self.tip.roots, self.tip.edited("", self.edits[state.number]).roots
+        needed = {
+            name: tuple(other for other, each in new.items() if name in each.uses and not each.retired)
+            for name, root in new.items()
+            if root.retired
+        }
         selected = [
-            Selected(root=root, reason=Reason("it changed"), deleted=name not in new)
+            Selected(
+                root=root,
+                reason=Reason("it changed"),
+                deleted=name not in new,
+                needed_by=needed.get(name, ()),
+            )
             for name, root in (old | new).items()
             if name not in old or name not in new or root.inputs != old[name].inputs
         ]

@@ -84,6 +84,7 @@ def test_json_describes_each_root(git):
             "infra/resources/_modules/mcp_server/main.tf",
             f"{DATA}/main.tf",
         ],
+        "destroy": False,
         "deleted": False,
         "why": "it has a backend",
     }

@@ -142,6 +142,7 @@ def _record(found: "Reached") -> dict[str, Any]:
         "tags": root.tags,
         "modules": root.modules,
         "files": sorted(found.files),
+        "destroy": root.retired,
         "deleted": found.selected.deleted,
         "why": found.selected.why,
     }
@@ -155,6 +156,8 @@ def _table(found: list["Reached"]) -> str:
         if root.terragrunt:
             tool += f" by terragrunt {root.terragrunt.version or ''}".rstrip()
         why = f"deleted: {selected.why}" if selected.deleted else selected.why
+        if root.retired and not selected.deleted and "retired" not in selected.reason.words:
+            why = f"retired: {why}"
         reads = ", ".join(read.root for read in root.reads)
         rows.append([root.name, root.dir, root.environment.name, tool, root.backend or "none", reads, why])
     if not any(row[-2] for row in rows[1:]):

@@ -133,6 +133,7 @@ _ROOT = {
     "name": Key(_ROOT_NAME, "The root's name in checks, commands and depends_on."),
     "environment": Key(_NAME, "The root's environment."),
     "depends_on": Key(ListOf(_LINE), "Roots that are applied first, by name or directory."),
+    "destroy": Key(Flag(), "Retires the root: every plan of it destroys all that it has."),
     **_FOR_ROOTS,
 }
 

@@ -65,6 +65,8 @@ class RunOptions(Struct, frozen=True, kw_only=True, omit_defaults=True):
     values: Literal["shown", "hidden"] = "shown"
     bundles: str | None = None
     plan_timeout_minutes: int = 60
+    # The root is retired, so every plan of it is a destroy plan.
+    destroy: bool = False
 
 
 def is_input_variable(name: str) -> bool:

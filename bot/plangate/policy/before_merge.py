@@ -7,7 +7,7 @@ from plangate.policy.branch_rules import Readiness
 from plangate.policy.gate import APPLIABLE, Block, Verdict
 from plangate.policy.objections import Shortfall, Unmet
 from plangate.policy.plan import Plan
-from plangate.policy.precedence import goes_first
+from plangate.policy.precedence import giving_way, goes_first
 from plangate.source.root import Root
 
 
@@ -69,12 +69,17 @@ def _first_wave(verdict: Verdict, plans: Sequence[Plan], roots: Mapping[str, Roo
     held = [
         each.root for each in verdict.obstacles if each.root and each.root.environment.apply == "before_merge"
     ]
-    pending, environments = {root.name for root in held}, {root.environment.name for root in held}
+    held_back = {facts.root.name: facts.dependants for facts in verdict.roots if facts.dependants}
+    passed_over = giving_way(held_back, roots)
+    pending = {root.name for root in held}
+    environments = {root.environment.name for root in held if root.name not in passed_over}
     now = {facts.root.name: facts.root for facts in verdict.roots}
     later = [
         plan.root.name
         for plan in plans
-        if plan.upcoming or goes_first(now[plan.root.name], roots, pending, environments)
+        if plan.upcoming
+        or plan.root.name in held_back
+        or goes_first(now[plan.root.name], roots, pending, environments)
     ]
     mocked = [plan.root.name for plan in plans if plan.mocked and plan.root.name not in later]
     left = {Shortfall.LATER_WAVE: later, Shortfall.MOCKED: mocked}

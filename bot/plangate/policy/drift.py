@@ -112,6 +112,9 @@ class RootState:
     def settled_after(self, time: float) -> bool:
         return (self.standing.settled_at or 0) > time
 
+    def has_overtaken(self, plan: Plan) -> bool:
+        return is_overtaken(plan, self.standing) or self.settled_after(plan.created_at)
+
     def has_moved(self, finding: Finding) -> bool:
         return self.standing.epoch != finding.epoch or self.settled_after(finding.at)
 
@@ -147,7 +150,7 @@ def split(report: Report) -> Split:
 
 def judge(plan: Plan, state: RootState, previous: Finding | None) -> Finding:
     report = plan.report
-    if report is None or is_overtaken(plan, state.standing) or state.settled_after(plan.created_at):
+    if report is None or state.has_overtaken(plan):
         return skip(Gap.OVERTAKEN, state, previous)
     unknown = Finding(
         verdict=Verdict.UNKNOWN,
@@ -157,6 +160,9 @@ def judge(plan: Plan, state: RootState, previous: Finding | None) -> Finding:
         values_hidden=plan.root.run.values == "hidden",
         drifted=previous.drifted if previous else frozenset(),
     )
+    # What a destroyed root read may be gone as well, and then it cannot be planned.
+    if (plan.faulty or plan.mocked) and state.standing.is_destroyed(state.root):
+        return Finding(verdict=Verdict.CLEAN)
     if plan.faulty:
         return replace(unknown, verdict=Verdict.FAILED, plan=plan.id)
     if report.mocked or report.ephemeral_state:

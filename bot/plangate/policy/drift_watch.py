@@ -13,6 +13,7 @@ from plangate.policy.notices import Notice, Topic
 from plangate.policy.objections import Futile, Futility
 from plangate.policy.records import DriftWatch, Job, Request
 from plangate.policy.releases import ledger
+from plangate.policy.retiring import note_state
 from plangate.policy.snapshot import Snapshot
 from plangate.protocol.messages import Checkout
 from plangate.source.root import Root
@@ -122,6 +123,8 @@ def _take_in(snapshot: Snapshot, drift: DriftWatch, job: Job, states: Mapping[st
     for plan in (plan for plan in snapshot.plans if plan.job == job.id):
         plan.retire()
         if (name := plan.root.name) in states:
+            if not states[name].has_overtaken(plan):
+                note_state(snapshot, plan)
             found[name] = judge(plan, states[name], drift.findings.get(name))
     # After a restore, the job's run may still be going.
     jobs.drop_needless(snapshot)

@@ -8,6 +8,7 @@ import msgspec
 from plangate.policy.plan import passed_with
 from plangate.policy.pulls.judging import PullState, remember
 from plangate.policy.releases import ledger
+from plangate.policy.retiring import holding_back
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.subject import Kind
 from plangate.source.root import Root
@@ -44,10 +45,12 @@ def follow(
         snapshot.audit("unlock", None, about, roots=ledger.unlock(snapshot, holder, roots))
     if repository.tip is None:
         _adopt(snapshot, tip, roots)
+    _note_uses(snapshot, roots)
     _note_changes(snapshot, roots)
+    held_back = holding_back(snapshot, roots)
     for name, root in roots.items():
         standing = snapshot.standing(name)
-        if standing.is_due(root) and not (standing.release or standing.set_aside):
+        if standing.is_due(root) and not standing.set_aside and (not standing.release or name in held_back):
             snapshot.wake(Kind.RELEASE, root.environment.name)
         if root.environment.drift:
             snapshot.wake(Kind.DRIFT, root.environment.name)
@@ -66,6 +69,23 @@ def note_visibility(snapshot: Snapshot, public: bool) -> None:
             snapshot.wake(Kind.PULL, pull.number)
 
 
+def _note_uses(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
+    """Keeps on record what each root depends on as it was last applied (R8)."""
+    left = {name: each for name, each in snapshot.standings.items() if each.tip_inputs and name not in roots}
+    new = {name for name in roots if snapshot.standing(name).tip_inputs is None}
+    inherited = {used for each in left.values() for used in each.uses}
+    for name, root in roots.items():
+        standing = snapshot.standing(name)
+        if standing.is_due(root):
+            # A new root may be one that has left, under another name.
+            uses = {*standing.uses, *(inherited if name in new else ())}
+            uses |= new if not uses.isdisjoint(left) else set()
+        else:
+            # `depends_on` is no input, so it can change without an apply.
+            uses = set() if root.retired else root.uses
+        standing.uses = sorted(uses - {name})
+
+
 def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
     """Makes due what the tip has changed (R1), and brings back what was set aside before that (R4)."""
     gone = {name: standing for name, standing in snapshot.standings.items() if name not in roots}
@@ -75,6 +95,8 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
         # A new root may be an old one under another name, and a rename must not bring back what was refused.
         if standing.tip_inputs is None:
             standing.turned_down = orphaned | standing.turned_down
+        if standing.inputs and standing.is_destroyed(root) and standing.locked_by is None:
+            standing.inputs = root.inputs
         # A locked root is ahead of the tip on purpose. At the first look, only its unlock can make it due.
         ahead = standing.locked_by and standing.tip_settings is None
         # A root that is due stays so after a revert, because only a plan can tell what has been done by hand.
@@ -99,6 +121,7 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
         # Anything may happen to its state while it is away, unless a pull request that adds it has locked it.
         if standing.locked_by is None:
             standing.inputs, standing.due_at, standing.asked = None, [], []
+            standing.uses, standing.empty = [], None
 
 
 def _settings_digest(root: Root) -> str:
@@ -107,10 +130,10 @@ def _settings_digest(root: Root) -> str:
 
 
 def _adopt(snapshot: Snapshot, tip: str, roots: Mapping[str, Root]) -> None:
-    """At an install, the roots that plangate has no history of count as applied."""
+    """At an install, the roots that plangate has no history of count as applied. A retired one may not be."""
     for name, root in roots.items():
         standing = snapshot.standing(name)
-        if standing.commit is None and not standing.epoch:
+        if standing.commit is None and not standing.epoch and not root.retired:
             standing.commit, standing.inputs = tip, root.inputs
     snapshot.repository.comments_read_at = snapshot.now
     snapshot.audit("adopt", None, commit=tip)

@@ -23,6 +23,8 @@ class Block(Enum):
     CONFLICT = auto()
     BAD_SETTINGS = auto()
     SHARED_STATE = auto()
+    # A root that stays depends on one that is retired.
+    STILL_NEEDED = auto()
     NO_WORKFLOW = auto()
     NO_ENVIRONMENT = auto()
     PLAN_FAILED = auto()
@@ -53,10 +55,19 @@ class Block(Enum):
     MOCKED = auto()
     # It is to be applied before the merge, and after a root whose outputs it reads.
     PREVIEWED = auto()
+    # It is to be destroyed before the merge, and after the roots that depend on it.
+    DEPENDANTS_FIRST = auto()
 
 
 # These do not stand in the way of an apply before merge.
-APPLIABLE = {Block.PARTIAL, Block.NOT_APPLIED, Block.AWAITING_APPLY, Block.MOCKED, Block.PREVIEWED}
+APPLIABLE = {
+    Block.PARTIAL,
+    Block.NOT_APPLIED,
+    Block.AWAITING_APPLY,
+    Block.MOCKED,
+    Block.PREVIEWED,
+    Block.DEPENDANTS_FIRST,
+}
 _PASSES_BY_ITSELF = {Block.BEING_APPLIED, Block.PLANNING}
 _WAITS_FOR_A_PERSON = {
     Block.UNSAVED_STATE,
@@ -91,6 +102,8 @@ class Obstacle:
     edits: tuple[EditFacts, ...] = ()
     # The root's plan, if that is a preview.
     preview: Plan | None = None
+    # The root as it was, if the commit deletes it.
+    deleted: Selected | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +130,10 @@ class RootFacts:
     undecided: bool = False
     # It is left to a release, whatever `apply` says.
     after_merge: bool = False
+    # It is retired, and these have to be applied first (R8).
+    dependants: tuple[str, ...] = ()
+    # It is deleted, and its state is known to be empty.
+    empty: bool = False
     # Why no plan could be asked for.
     hindrance: Block | None = None
     # If the plan is on mock outputs, the release applies these directories before it plans this root.
@@ -141,7 +158,7 @@ class RootFacts:
     @property
     def changes(self) -> tuple[Change, ...]:
         if self.selected.deleted:
-            return (_orphaning(self.root),)
+            return () if self.empty else (_orphaning(self.root),)
         # Its failure does not hold the gate, so what it had planned by then must, as with `prevent_destroy`.
         if self.plan and self.plan.report and self.plan.only_warns:
             return tuple(change for change in self.plan.report.changes if change.destructive)
@@ -196,6 +213,8 @@ class Verdict:
     edits: tuple[EditFacts, ...] = ()
     # The changed files that no root reads. They hold nothing up, but the gate names them.
     unread: Sequence[str] = ()
+    # The deleted roots whose states are empty. They have nothing to review, so they are not among `roots`.
+    empty: tuple[str, ...] = ()
 
     @property
     def shown(self) -> tuple[Shown, ...]:
@@ -261,11 +280,17 @@ def _inheriting(facts: RootFacts, waivers: Collection[Waiver]) -> RootFacts:
 
 
 def _verdict(obstacles: Sequence[Obstacle], roots: Sequence[RootFacts]) -> Verdict:
-    return Verdict(tuple(sorted(obstacles, key=lambda obstacle: obstacle.block.value)), tuple(roots))
+    return Verdict(
+        tuple(sorted(obstacles, key=lambda obstacle: obstacle.block.value)),
+        tuple(facts for facts in roots if not facts.empty),
+        empty=tuple(facts.root.name for facts in roots if facts.empty),
+    )
 
 
 def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
     root, plan = facts.root, facts.plan
+    if facts.selected.needed_by:
+        yield Obstacle(Block.STILL_NEEDED, root, details=facts.selected.needed_by)
     if facts.locked_by is not None:
         yield Obstacle(Block.LOCKED, root, details=(str(facts.locked_by),))
     elif facts.unsaved:
@@ -295,10 +320,13 @@ def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
             yield from _mocks(facts, plan)
         elif plan.upcoming and facts.before_merge:
             yield Obstacle(Block.PREVIEWED, root, preview=plan)
+        elif plan.has_changes and facts.before_merge and facts.dependants:
+            yield Obstacle(Block.DEPENDANTS_FIRST, root, details=facts.dependants)
         elif plan.has_changes and facts.before_merge:
             yield Obstacle(Block.AWAITING_APPLY if facts.releasing else Block.NOT_APPLIED, root)
     if unacknowledged := facts.unacknowledged:
-        yield Obstacle(Block.UNACKNOWLEDGED, root, unacknowledged, preview=facts.preview)
+        deleted = facts.selected if facts.selected.deleted else None
+        yield Obstacle(Block.UNACKNOWLEDGED, root, unacknowledged, preview=facts.preview, deleted=deleted)
 
 
 def _mocks(facts: RootFacts, plan: Plan) -> Iterator[Obstacle]:

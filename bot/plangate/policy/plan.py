@@ -269,7 +269,7 @@ def _is_protected(root: Root, change: Change) -> bool:
 
 
 def _is_allowed(root: Root, change: Change) -> bool:
-    patterns = root.review.allow_destroy
+    patterns = () if root.retired else root.review.allow_destroy
     return all(any(matches(pattern, name) for pattern in patterns) for name in _addresses(change))
 
 

@@ -37,6 +37,10 @@ def accept(plan: Plan, job: Job, planned: Planned, sealed_key: bytes | None) -> 
     )
     if report.outcome is Outcome.NO_CHANGES and report.changes:
         plan.fail("The runner reported no changes, and listed some.")
+    elif plan.root.retired and report.outcome is not Outcome.FAILED and not report.destroy:
+        plan.fail(
+            "This runner does not know `destroy: true`. Pin the workflow's `uses` to the bot's version."
+        )
     elif job.save and appliable and not (planned.bundle and sealed_key):
         plan.fail("The runner did not save the plan.")
     else:

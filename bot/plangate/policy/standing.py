@@ -26,6 +26,15 @@ class Unsaved(Struct, frozen=True):
     state: str | None
 
 
+class Empty(Struct, frozen=True):
+    """A plan found no resource in the state, or left none."""
+
+    # It is the root's `state`. Where the files do not tell that, any other inputs may mean another state.
+    state: str
+    # The root is retired, and its destroy has nothing left to do.
+    destroyed: bool
+
+
 class Asked(Struct, frozen=True, kw_only=True):
     """Someone has asked for a root with `plangate release`."""
 
@@ -53,6 +62,10 @@ class Standing:
     touched_at: float | None = None
     # The run that made that claim.
     claimed_in: int | None = None
+    # The roots that it depended on or read when it was last applied, or in any claim since.
+    uses: list[str] = field(default_factory=list)
+    # A claim clears it. None means that the state has resources, or that this is not known.
+    empty: Empty | None = None
     # The addresses in the plans that have been claimed since it was last applied in full.
     attempted: list[str] = field(default_factory=list)
 
@@ -99,6 +112,18 @@ class Standing:
 
     def is_due(self, root: Root) -> bool:
         return root.environment.apply != "never" and (self._differs(root) or bool(self.asked))
+
+    def is_empty(self, root: Root) -> bool:
+        known = self.empty is not None and self.empty.state == (root.state or root.inputs)
+        return known and not self.applying and root.environment.apply != "never"
+
+    def is_destroyed(self, root: Root) -> bool:
+        """Nothing in git can give it a change any more, so it needs no plan."""
+        return root.retired and self.is_empty(root) and self.was_destroyed
+
+    @property
+    def was_destroyed(self) -> bool:
+        return self.empty is not None and self.empty.destroyed
 
     def is_hurried(self, root: Root) -> bool:
         return any(each.hurried == root.inputs for each in self.asked)

@@ -78,7 +78,7 @@ def _plan(leg: Leg, task: Task, relay: Relay) -> Planned:
             _validate(root)
         reader = Reader(root, relay) if task.upcoming else None
         started_ns = _file_clock(root)
-        done = root.plan(*task.arguments)
+        done = root.plan(*task.arguments, *["-destroy"] * task.options.destroy)
         if not (has_tests or root.plan_file.exists()):
             # Errors from `validate` hold no values, so they need less masking than the plan's.
             _validate(root)
@@ -112,6 +112,7 @@ def _plan(leg: Leg, task: Task, relay: Relay) -> Planned:
         version=leg.program.version,
         ephemeral_state=ephemeral,
         terragrunt=leg.terragrunt.version if leg.terragrunt else None,
+        destroy=task.options.destroy,
         mocked=root.mocked,
         always_mocked=root.always_mocked,
         stand_ins=tuple(sorted(root.stand_ins)),

@@ -38,6 +38,15 @@ class Root(Struct, frozen=True, kw_only=True):
     # Those of its Nx project.
     tags: tuple[str, ...] = ()
 
+    @property
+    def retired(self) -> bool:
+        return self.run.destroy
+
+    @property
+    def uses(self) -> set[str]:
+        """The names of the roots that it depends on or reads."""
+        return {*self.depends_on, *(read.root for read in self.reads)}
+
 
 class Reason(NamedTuple):
     """One plain phrase. A `{}` in its words stands for a name from the repository."""
@@ -55,6 +64,10 @@ class Selected(Struct, frozen=True, kw_only=True):
     root: Root
     reason: Reason
     deleted: bool = False
+    # For a deleted root, where its item of `roots` is, as `PATH:LINE`.
+    item: str | None = None
+    # For a retired root, the roots that stay and still depend on it.
+    needed_by: tuple[str, ...] = ()
 
     @property
     def why(self) -> str:

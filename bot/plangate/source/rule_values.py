@@ -18,7 +18,7 @@ Rules = Mapping[str, Value]
 # These say what to plan. Every other key is a rule, so a new setting is one without being named here.
 _WHAT_TO_PLAN = frozenset(
     {"dir", "name", "tool", "version", "terragrunt", "terragrunt_version"}
-    | {"workspace", "var_files", "backend_config"}
+    | {"workspace", "var_files", "backend_config", "destroy"}
 )
 # These are compared by what comes of them.
 _RESOLVED = frozenset(

@@ -63,7 +63,9 @@ class ResourceChange(Struct, gc=False):
 
 class StateResource(Struct, gc=False):
     address: str = ""
+    mode: str = "managed"
     type: str = ""
+    deposed_key: str | None = None
     values: Raw = _NULL
     sensitive_values: Raw = _NULL
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from plangate.terraform import encoded_text, marks, output_types, raw_changes
+from plangate.terraform import emptiness, encoded_text, marks, output_types, raw_changes
 from plangate.terraform.diagnostics import UNEXPLAINED, failed_checks
 from plangate.terraform.masking import Masker, canonical
 from plangate.terraform.plan_json import Delta, Plan, PlanError, ResourceChange, decode, load
@@ -80,6 +80,7 @@ class _Reader:
             outcome = Outcome.FAILED
         else:
             outcome = Outcome.CHANGES if changes or _changes_the_state(plan) else Outcome.NO_CHANGES
+        empty = outcome is not Outcome.FAILED and emptiness.is_empty_before(plan)
         return Report(
             outcome=outcome,
             changes=tuple(sorted(changes, key=lambda change: ACTION_RANK[change.action])),
@@ -87,6 +88,8 @@ class _Reader:
             diagnostics=tuple(diagnostics),
             version=plan.terraform_version,
             incomplete=not plan.errored and (not plan.complete or bool(plan.deferred_changes)),
+            empty_before=empty,
+            empty_after=emptiness.is_empty_after(plan) if outcome is Outcome.CHANGES else empty,
         )
 
     def _drift(self) -> list[Change]:

@@ -137,6 +137,11 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ephemeral_state: bool = False
     # The tool left changes for a later plan, as it does with `-target`.
     incomplete: bool = False
+    # It was made with `-destroy`, because its root is retired.
+    destroy: bool = False
+    # The state has no resource, before the plan is applied and after. False can also mean that it is unknown.
+    empty_before: bool = False
+    empty_after: bool = False
     # Denials come first. This is None unless every policy that was asked for ran to its end.
     violations: tuple[Violation, ...] | None = None
     # This is Terragrunt's version, if the plan went through it.

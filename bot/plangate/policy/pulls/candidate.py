@@ -64,6 +64,19 @@ class Candidate:
             **self.roots,
         }
 
+    @cached_property
+    def remaining(self) -> dict[str, Root]:
+        deleted = self.roots.keys() - self.to_plan.keys()
+        return {name: root for name, root in self.everything.items() if name not in deleted}
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """By a root's name today, that of the new root which has its state."""
+        new = {root.state: name for name, root in self.to_plan.items() if name not in self.existing}
+        return {
+            name: new[root.state] for name, root in self.existing.items() if root.state and root.state in new
+        }
+
     def _still_reading(self, root: Root) -> Root:
         """A commit that closes a cycle takes the order from a read, but not the preview (P3)."""
         today = self.existing[root.name].reads if root.name in self.existing else ()

@@ -15,6 +15,7 @@ from plangate.policy.pulls import previews
 from plangate.policy.pulls.authorship import may_plan_unasked
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.records import Request
+from plangate.policy.retiring import to_apply_first
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.source.root import Root, Selected
@@ -96,6 +97,13 @@ def root_facts(
     acknowledged = _acknowledged(snapshot.requests)
     earlier = _applied_before(snapshot, candidate, plans)
     unsaved = snapshot.unsaved_commits(candidate.roots.values())
+    first = to_apply_first(snapshot, candidate.remaining, candidate.renamed, _idle(plans))
+    # A deleted root gives up its name if another takes that.
+    names = {root.inputs: name for name, root in candidate.existing.items()}
+
+    def is_empty(root: Root) -> bool:
+        name = root.name if root.name in candidate.existing else names.get(root.inputs, root.name)
+        return snapshot.standing(name).is_empty(root)
 
     def facts(selected: Selected) -> RootFacts:
         name = selected.root.name
@@ -113,7 +121,9 @@ def root_facts(
             previewed=bool(candidate.upcoming.get(name)),
             undecided=name in candidate.undecided,
             only_reads=name in candidate.only_reading,
-            after_merge=_is_applied_after_merge(candidate, name),
+            after_merge=_is_applied_after_merge(candidate, name, first),
+            dependants=tuple(sorted(first.get(name, ()))),
+            empty=selected.deleted and is_empty(selected.root),
             hindrance=(hindrances or {}).get(name),
             applied_before=earlier.get(name, ()),
             orphaned=_orphaned(plans[name], candidate, lookups)
@@ -148,7 +158,9 @@ def edit_facts(snapshot: Snapshot, candidate: Candidate, lookups: Lookups) -> li
 def _orphaned(plan: Plan, candidate: Candidate, lookups: Lookups) -> tuple[Change, ...]:
     """A provider that looks in another account or region finds nothing, and what it made lives on."""
     today = candidate.existing.get(plan.root.name)
-    if not (plan.report and plan.has_changes and (vanished := plan.report.vanished)):
+    # A destroy plan that finds nothing has no changes.
+    can_orphan = plan.has_changes or (plan.root.retired and not plan.failed)
+    if not (plan.report and can_orphan and (vanished := plan.report.vanished)):
         return ()
     # The settings can give a provider's variables other values too, which no file of the root shows.
     if today and (today.run.var_files, today.run.env_vars) != (
@@ -178,14 +190,17 @@ def _applied_before(
         return {}
     untouched = {name: root for name, root in candidate.existing.items() if name not in candidate.roots}
     roots = untouched | candidate.to_plan
-    idle = {
+    changing = {name for name, root in candidate.to_plan.items() if root.environment.apply != "never"}
+    changing |= {name for name, root in untouched.items() if snapshot.standing(name).is_due(root)}
+    return {name: applied_before(roots[name], roots, changing - _idle(plans)) for name in mocked}
+
+
+def _idle(plans: Mapping[str, Plan]) -> set[str]:
+    return {
         name
         for name, plan in plans.items()
         if plan.report and not (plan.has_changes or plan.mocked or plan.failed)
     }
-    changing = {name for name, root in candidate.to_plan.items() if root.environment.apply != "never"}
-    changing |= {name for name, root in untouched.items() if snapshot.standing(name).is_due(root)}
-    return {name: applied_before(roots[name], roots, changing - idle) for name in mocked}
 
 
 def _is_current(snapshot: Snapshot, candidate: Candidate, plan: Plan) -> bool:
@@ -208,12 +223,16 @@ def _is_applied(snapshot: Snapshot, candidate: Candidate, root: Root) -> bool:
     return applied and not _sources(candidate, root.name)
 
 
-def _is_applied_after_merge(candidate: Candidate, name: str) -> bool:
-    """Even under `before_merge`, a root cannot be applied ahead of the merge if what it reads is not."""
+def _is_applied_after_merge(candidate: Candidate, name: str, first: Mapping[str, Collection[str]]) -> bool:
+    """Even under `before_merge`, a root cannot be applied ahead of the merge if what it waits for is not."""
+    awaited = [
+        *_sources(candidate, name),
+        *(each for each in first.get(name, ()) if each in candidate.to_plan),
+    ]
     return (
         name in candidate.only_reading
         or candidate.roots[name].environment.apply != "before_merge"
-        or any(_is_applied_after_merge(candidate, source) for source in _sources(candidate, name))
+        or any(_is_applied_after_merge(candidate, each, first) for each in awaited)
     )
 
 

@@ -15,7 +15,12 @@ Vouch = Callable[[Root, tuple[Upcoming, ...]], PlannedOutputs | None]
 
 def with_readers(snapshot: Snapshot, candidate: Candidate, vouch: Vouch = lambda *_: None) -> Candidate:
     """Gives the candidate with the readers that its plans reach so far, and with what to preview each on."""
-    changed = [each for each in candidate.selected if each.root.name not in candidate.only_reading]
+    changed = [
+        each
+        for each in candidate.selected
+        if each.root.name not in candidate.only_reading
+        if each.deleted or each.needed_by or not _stays_destroyed(snapshot, candidate, each.root)
+    ]
     walk = _Walk(snapshot, replace(candidate, selected=changed), vouch)
     for name in walk.roots:
         walk.visit(name)
@@ -26,6 +31,14 @@ def with_readers(snapshot: Snapshot, candidate: Candidate, vouch: Vouch = lambda
         only_reading=walk.reached.keys(),
         undecided=walk.undecided,
     )
+
+
+def _stays_destroyed(snapshot: Snapshot, candidate: Candidate, root: Root) -> bool:
+    """One that a pull request has destroyed before its merge is still that pull request's change."""
+    if not root.retired:
+        return False
+    standing = snapshot.standing(root.name)
+    return standing.is_destroyed(root) and standing.locked_by is None
 
 
 def fits(snapshot: Snapshot, candidate: Candidate, plan: Plan, root: Root) -> bool:
@@ -49,8 +62,7 @@ class _Walk:
     def __init__(self, snapshot: Snapshot, candidate: Candidate, vouch: Vouch) -> None:
         self._snapshot, self._candidate, self._vouch = snapshot, candidate, vouch
         self._plans = {plan.root.name: plan for plan in snapshot.live_plans}
-        deleted = candidate.roots.keys() - candidate.to_plan.keys()
-        self.roots = {name: root for name, root in candidate.everything.items() if name not in deleted}
+        self.roots = candidate.remaining
         self._visited: set[str] = set()
         # By root that the commit reaches, what it does to its outputs. None while its plan does not tell yet.
         self._outputs: dict[str, PlannedOutputs | None] = {}
@@ -63,7 +75,12 @@ class _Walk:
             return
         self._visited.add(name)
         root, upcoming = self.roots[name], []
+        if name not in self._candidate.to_plan and _stays_destroyed(self._snapshot, self._candidate, root):
+            return
         for read in root.reads:
+            # A retired root keeps its outputs until its readers are done with them (R8).
+            if read.root in self.roots and self.roots[read.root].retired:
+                continue
             self.visit(read.root)
             if (outputs := self._outputs.get(read.root, self._snapshot.standing(read.root).coming)) is None:
                 self.undecided.add(name)

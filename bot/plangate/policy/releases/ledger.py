@@ -6,6 +6,7 @@ from itertools import count
 from plangate.policy.plan import Departure, Plan, PlanState
 from plangate.policy.records import JobState, Release, Review
 from plangate.policy.releases.announcing import announce
+from plangate.policy.retiring import note_state
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import TRANSITIONS, Stage
 from plangate.policy.standing import Asked, Standing, TurnDown
@@ -112,6 +113,7 @@ def turn_down(snapshot: Snapshot, release: Release, plans: Collection[str], who:
 
 def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
     standing, affected = snapshot.standing(plan.root.name), release.dependants.get(plan.root.name, [])
+    affected = [name for name in affected if not snapshot.standing(name).was_destroyed]
     # A dependant takes over the time of the change behind this claim, so later environments wait for it too.
     origin = max((time for time in standing.due_at if time <= plan.created_at), default=snapshot.now)
     known = {(review.pull, review.root) for review in snapshot.reviews}
@@ -136,6 +138,7 @@ def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
     _wake_releases(snapshot, affected)
     standing.inputs, standing.epoch, standing.claimed = None, standing.epoch + 1, True
     standing.outputs, plan.state = plan.outputs, PlanState.CLAIMED
+    standing.uses, standing.empty = sorted({*standing.uses, *plan.root.uses}), None
     standing.attempted = sorted({*standing.attempted, *(change.address for change in plan.changes)})
     # A hotfix whose apply fails is still urgent, but what was to be replaced may have been.
     _serve(standing, [each for each in release.asked.get(plan.root.name, ()) if each.arguments])
@@ -157,6 +160,11 @@ def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
     whole = {plan.root.name: plan for plan in plans if not plan.partial}
     for name, plan in whole.items():
         standing = snapshot.standing(name)
+        note_state(snapshot, plan)
+        uses = set() if plan.root.retired else plan.root.uses
+        # A pull request that retires one of those may have waited for this.
+        snapshot.stale_roots |= {*standing.uses} - uses
+        standing.uses = sorted(uses)
         # A root that has left the default branch meanwhile must not look applied when it returns.
         standing.inputs = plan.root.inputs if standing.tip_inputs or release.before_merge else None
         standing.commit, standing.settled_at, standing.turned_down = release.commit, snapshot.now, {}
@@ -220,6 +228,7 @@ def note_outputs(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]
     read = {each.root for root in roots.values() for each in root.reads}
     for plan in snapshot.unclaimed(release):
         standing = snapshot.standing(plan.root.name)
+        note_state(snapshot, plan)
         if plan.has_changes and standing.outputs != plan.outputs:
             standing.outputs = plan.outputs
             if plan.outputs.changes:

@@ -1,4 +1,4 @@
-"""Which roots start a release, which leave one, and whom the others wait for (R2, R3, R5 and R6)."""
+"""Which roots start a release, which leave one, and whom the others wait for (R2, R3, R5, R6 and R8)."""
 
 import math
 from collections import defaultdict
@@ -9,8 +9,9 @@ from typing import Self
 from plangate.config.rules import Environment
 from plangate.policy.holds import Hold
 from plangate.policy.plan import Departure, Plan, shows_too_much
-from plangate.policy.precedence import ancestors
+from plangate.policy.precedence import ancestors, giving_way
 from plangate.policy.records import Release
+from plangate.policy.retiring import holding_back
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.standing import Standing
 from plangate.source.root import Root
@@ -67,18 +68,25 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
         pulls[review.root].add(review.pull)
     sources = {
         name: {
-            each.root for each in roots[name].reads if each.root in due and due[each.root].may_change(each)
+            each.root
+            for each in roots[name].reads
+            if each.root in due and due[each.root].may_change(each) and not roots[each.root].retired
         }
         for name in due
     }
     holds = snapshot.holds_on(roots[name] for name in due)
-    stalled = _stalled(due, sources, holds.keys())
+    held_back = holding_back(snapshot, roots)
+    # A dependant that is on its way counts for itself, and any other may never come.
+    stalled = _stalled(due, sources, holds.keys() | held_back.keys())
+    counted = due.keys() - giving_way(held_back, roots)
     backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
-    for name, standing in due.items():
-        backlogs[roots[name].environment.name].add(standing, pulls[name], name in stalled)
+    for name in counted:
+        backlogs[roots[name].environment.name].add(due[name], pulls[name], name in stalled)
     open_here = {release.id: release.created_at for release in snapshot.open_releases}
     # A root that has been applied can still have dependants to hold back, until its release ends.
     unfinished = due.keys() | {name for name, standing in snapshot.standings.items() if standing.applying}
+    # A retired root that has begun its release first finishes or leaves it.
+    going = {name for name, each in due.items() if roots[name].retired and (each.release or each.applying)}
     commits = {release.id: release.commit for release in snapshot.releases}
     aside = {name: commits[each.set_aside] for name, each in due.items() if each.set_aside in commits}
     states: dict[str | None, set[str]] = defaultdict(set)
@@ -96,14 +104,16 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
         if root.environment.name != snapshot.subject.key or in_hand or standing.set_aside or only_ahead:
             continue
         latest = max(standing.due_at, default=snapshot.now)
-        above = ancestors(root, roots) | sources[name]
+        below = held_back.get(name, set())
+        above = ancestors(root, roots) | sources[name] | (going & root.uses)
         after = () if standing.is_hurried(root) else root.environment.after
         stopped = [
             other
             for other in (() if name in holds else aside | holds)
-            if other in above
+            if other in above | below
             or (
                 roots[other].environment.name in after
+                and other in counted
                 and _Backlog().add(due[other], pulls[other], other in stalled).holds_up(latest, pulls[name])
             )
         ]
@@ -112,7 +122,7 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
             lock=standing.locked_by,
             earlier_release=bool(standing.release or standing.applying) and standing.locked_by is None,
             unsaved=unsaved.get(name),
-            dependencies=tuple(sorted(unfinished & above)),
+            dependencies=tuple(sorted((unfinished & above) | below)),
             environments=tuple(each for each in after if backlogs[each].holds_up(latest, pulls[name])),
             set_aside=tuple((other, aside[other]) for other in stopped if other in aside),
             held=tuple((other, holds[other]) for other in stopped if other in holds),
@@ -141,9 +151,11 @@ def _stalled(due: Mapping[str, Standing], sources: Mapping[str, Set[str]], held:
 
 def departures(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]) -> dict[str, Departure]:
     """By plan, why its root must leave the release."""
-    return {
+    plans = snapshot.unclaimed(release)
+    needed = holding_back(snapshot, roots) if any(plan.root.retired for plan in plans) else {}
+    return {plan.id: Departure.RULES for plan in plans if plan.root.name in needed} | {
         plan.id: departure
-        for plan in snapshot.unclaimed(release)
+        for plan in plans
         if (departure := why_leave(snapshot, plan, roots.get(plan.root.name)))
     }
 

@@ -9,6 +9,7 @@ from plangate.policy.gate import Block, Obstacle
 from plangate.review.checks.check import WORKFLOW_PATH, apply_check_name, name, paragraphs, plan_check_name
 from plangate.review.checks.phrases import ALWAYS_MOCKED, change_lines, message_line, tally, who_may
 from plangate.review.checks.preview_lines import consequences
+from plangate.review.checks.retirement_lines import offer_to_retire
 from plangate.review.checks.rule_edit_lines import rule_edit_line
 from plangate.review.markdown import clip, code, names, plural, text
 from plangate.source.root import Root
@@ -81,6 +82,24 @@ def _shared_state(obstacles: Sequence[Obstacle]) -> Section:
         "Each would destroy what the other creates. The author can give each root its own backend `key`, "
         "`prefix` or workspace. To move a root, delete the old directory in this pull request.",
         [f"{names(obstacle.details)} have the same state" for obstacle in obstacles],
+    )
+
+
+def _still_needed(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "A retired root is still needed",
+        "A root is not destroyed while one that stays depends on it. The author can take the dependency out "
+        "(the `depends_on`, `terraform_remote_state` or `dependency`), or give the dependant `destroy: true` "
+        "too. Either can be done in this pull request, and the dependant is then applied first.",
+        [f"{name(each.root.name)} is needed by {names(each.details)}" for each in obstacles if each.root],
+    )
+
+
+def _dependants_first(obstacles: Sequence[Obstacle]) -> Section:
+    return Section(
+        "Waiting for the roots that depend on it",
+        f"Apply {names(each for obstacle in obstacles for each in obstacle.details)} first. "
+        f"**Apply** then destroys {names(root.name for root in _roots(obstacles))}.",
     )
 
 
@@ -256,6 +275,7 @@ def _unacknowledged(obstacles: Sequence[Obstacle]) -> Section:
             consequences(obstacles),
             "Read the destructive changes. To accept them and free the merge, "
             f"{_who_may(Act.ACKNOWLEDGE, obstacles)} can press **Acknowledge** on the `plangate` check.",
+            offer_to_retire([each.deleted for each in obstacles if each.deleted]),
         ),
         _changes(obstacles),
         CHANGES_BYTES,
@@ -342,6 +362,8 @@ _WORDING: dict[Block, Callable[[Sequence[Obstacle]], Section]] = {
     Block.CONFLICT: _conflict,
     Block.BAD_SETTINGS: _bad_settings,
     Block.SHARED_STATE: _shared_state,
+    Block.STILL_NEEDED: _still_needed,
+    Block.DEPENDANTS_FIRST: _dependants_first,
     Block.RULES_EDITED: _rules_edited,
     Block.TOO_OLD: _too_old,
     Block.NO_WORKFLOW: _no_workflow,

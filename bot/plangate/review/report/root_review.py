@@ -13,6 +13,7 @@ from plangate.review.report.moved_blocks import moved_blocks
 from plangate.source.blame.explain import Blame
 from plangate.source.blame.explanation import Cause, Explanation, Kind, Lead
 from plangate.source.blame.made_up import is_supposed, without_stand_ins
+from plangate.source.blame.retirement import explain_retirement
 from plangate.source.blame.sources import Sources
 from plangate.source.blame.traced import received
 from plangate.source.git.tree import Tree
@@ -21,7 +22,7 @@ from plangate.source.root import Reason, Root
 from plangate.terraform.addresses import MASK, parse
 from plangate.terraform.diagnostics import distinct
 from plangate.terraform.outputs import Upcoming
-from plangate.terraform.report import ACTION_RANK, Action, AttributePath, Change, Report
+from plangate.terraform.report import ACTION_RANK, PROVIDER_EDITED, Action, AttributePath, Change, Report
 
 _MAX_NOTES = 4
 
@@ -49,7 +50,11 @@ def review_root(
     drift = tuple(each for each in report.drift if each.address not in edits)
     report = replace(report, changes=(*orphans, *without_stand_ins(report, blame).changes), drift=drift)
     sources = sources or Sources(head, {})
-    findings = sorted(_findings(report, root, blame, sources, compared=base is not None), key=_danger)
+    # A plan that was made by hand may be an ordinary one, whatever the settings say.
+    retires = root.retired and (report.destroy or report.empty_after)
+    retirement = explain_retirement(root, head) if retires else None
+    unsorted = _findings(report, root, blame, sources, retirement, compared=base is not None)
+    findings = sorted(unsorted, key=_danger)
     lines = annotations.Lines(blame, shown)
     findings = [lines.finding(finding) for finding in findings]
     diagnostics = tuple(map(lines.diagnostic, distinct(report.diagnostics)))
@@ -88,16 +93,25 @@ def _danger(finding: Finding) -> tuple[bool, bool, bool, int, bool]:
 
 
 def _findings(
-    report: Report, root: Root, blame: Blame, sources: Sources, *, compared: bool
+    report: Report,
+    root: Root,
+    blame: Blame,
+    sources: Sources,
+    retirement: Explanation | None,
+    *,
+    compared: bool,
 ) -> Iterator[Finding]:
     if not (changes := tuple(change for change in report.changes if change.destructive)):
         return
     guarded = {change.digest for change in protected(root, changes)}
     held = guarded | {change.digest for change in needing_acknowledgement(root, changes)}
-    explanations = [
-        (change, sources.completed(received(report, change, blame.files) or blame.explain(change)))
-        for change in changes
-    ]
+
+    def explain(change: Change) -> Explanation:
+        if retirement and change.reason != PROVIDER_EDITED:
+            return retirement
+        return sources.completed(received(report, change, blame.files) or blame.explain(change))
+
+    explanations = [(change, explain(change)) for change in changes]
     deliberate = {c.address for c, why in explanations if why.kind in (Kind.REMOVED_BLOCK, Kind.BAD_MOVE)}
     renames = {old: new for old, new in lookalikes.renames(report).items() if old not in deliberate}
     deletions = {c.address: why for c, why in explanations if c.action is Action.DELETE and not c.deposed}

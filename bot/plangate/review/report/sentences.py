@@ -56,6 +56,8 @@ def sentence(
     if cause and cause.unreadable:
         why, cause = replace(why, complete=False), None
     unexplained = () if cause and cause.explains else _unexplained(why, cause, compared)
+    if why.kind is Kind.RETIRED:
+        return Code("destroy: true"), " retires the root, so ", it, f" is {fate}"
     if change.deposed:
         return "A deposed copy of ", it, f", left by a replacement that failed, is {fate}", *unexplained
     if change.reason == PROVIDER_EDITED:

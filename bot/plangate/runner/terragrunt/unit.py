@@ -51,6 +51,8 @@ class UnitWorkdir(Workdir):
         remove(self._cache)
         # This plan file never exists, so the tool applies nothing should Terragrunt get past the shim.
         last = ["plan"] if self.command == "plan" else ["apply", f"{self.plan_file}.never"]
+        # Terragrunt enforces a unit's `prevent_destroy` only if it sees this flag.
+        last += ["-destroy"] * (self.command == "plan" and self.task.options.destroy)
         self._session = self._start("run", "--", *last)
         # Terragrunt skips init where a hook has done it.
         self._wait_for("init", self.command)
@@ -212,7 +214,9 @@ class UnitWorkdir(Workdir):
         if call.command == "init":
             self._init_flags = call.flags
         else:
-            self._command_flags = call.flags
+            # The runner gives a retired root's `-destroy` itself, and that one narrows nothing.
+            retired = self.task.options.destroy
+            self._command_flags = [flag for flag in call.flags if not (retired and flag == "-destroy")]
         given = {f"TF_VAR_{name}": value for name, value in flags.assignments(call.flags, "-var").items()}
         files = [name for _, name in flags.values([*call.flags, *self.var_files], ["-var-file"])]
         self.masker.add_named(flags.assignments(call.flags, "-backend-config"))

@@ -66,6 +66,8 @@ class Kind(StrEnum):
     BLOCK_GONE = auto()
     REMOVED_BLOCK = auto()
     BAD_MOVE = auto()
+    # The settings say `destroy: true` of its root.
+    RETIRED = auto()
     # It is tainted, deposed, replaced on request, or has a reason that plangate does not know.
     OTHER = auto()
 

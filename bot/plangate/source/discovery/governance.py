@@ -19,6 +19,7 @@ def governed(new: Place, old: Place) -> Place:
         var_files=plan.run.var_files,
         backend_config=plan.run.backend_config,
         env_vars=env_vars,
+        destroy=plan.run.destroy,
     )
     include = _both(plan.include, rules.include)
     exclude = tuple(pattern for pattern in rules.exclude if pattern in plan.exclude)

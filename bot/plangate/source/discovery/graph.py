@@ -50,6 +50,7 @@ class Graph:
         self._found = {each.root.name: each for each in everything}
         self._edges: dict[str, list[_Edge]] = {}
         self._gaps: list[Gap] = []
+        self._cyclic: set[tuple[str, str]] = set()
         self._candidates = cache(self._find_candidates)
 
     def roots(self, names: Collection[str] | None = None) -> dict[str, Root]:
@@ -62,6 +63,10 @@ class Graph:
     def gaps(self) -> list[Gap]:
         self.roots()
         return sorted(set(self._gaps))
+
+    def links(self) -> set[tuple[str, str]]:
+        """Each root with each that it depends on or reads, also where the read gives no order."""
+        return {(name, used) for name, root in self.roots().items() for used in root.uses} | self._cyclic
 
     def _reads(self, reader: str) -> tuple[Read, ...]:
         by_source = defaultdict(list)
@@ -118,6 +123,7 @@ class Graph:
                 if name not in reachable([edge.source], self._waits):
                     kept.append(edge)
                 else:
+                    self._cyclic.add((name, edge.source))
                     why = f"{name} reads {edge.source}, which waits for it, so this read gives no order."
                     self._gaps.append(Gap(f"{edge.site.path}:{edge.line}", why))
 

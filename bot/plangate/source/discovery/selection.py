@@ -18,6 +18,7 @@ from plangate.source.discovery.indexed_tree import IndexedTree
 from plangate.source.discovery.inputs import Group, named_files
 from plangate.source.discovery.layout import Layout, Place
 from plangate.source.discovery.matching import match
+from plangate.source.discovery.needs import still_needed
 from plangate.source.discovery.patterns import within
 from plangate.source.discovery.reach import Reach
 from plangate.source.discovery.rewiring import Rewiring
@@ -181,7 +182,13 @@ class Change:
 
     @cached_property
     def _outcome(self) -> _Outcome:
-        pairs, gone = self._pairs()
+        needed = still_needed(self.after)
+        # A root that comes to depend on a retired one holds the gate too, so the retired one is selected.
+        needed_today = still_needed(self.before) if needed else {}
+        newly = {
+            name: min(more) for name, by in needed.items() if (more := by - needed_today.get(name, set()))
+        }
+        pairs, gone = self._pairs(newly)
         olds = self.before.describe([pair.old for pair in pairs if pair.old] + gone)
         before = {each.root.name: each for each in olds}
         news = self.after.describe([pair.new for pair in pairs], self.rules)
@@ -198,6 +205,8 @@ class Change:
                 old, new = owner, self.after.describe([governed(pair.new, place)], self.rules)[0]
             if (why := self._why(old, new)) and self._counts(old, new):
                 live.append((old, new, why))
+            elif pair.new.name in newly:
+                live.append((old, new, Reason("it is retired, and {} depends on it", newly[pair.new.name])))
         if len(live) > MAX_CHANGED_ROOTS:
             found = f"This change reaches {len(live):,} roots, and the limit is {MAX_CHANGED_ROOTS:,}."
             fix = "Split it, such as by moving roots to a new copy of a module in steps."
@@ -206,7 +215,7 @@ class Change:
         # A root that only the trusted rules still find does not keep its state in use.
         states = self._states_after if any(before[name].root.state for name in orphans) else {}
         deleted = [
-            Reached(Selected(root=before[name].root, reason=Reason(why), deleted=True), before[name].files)
+            self._deleted(before[name], why)
             for name, why in orphans.items()
             if before[name].root.state not in states and self._counts(before[name])
         ]
@@ -214,19 +223,26 @@ class Change:
         is_reordered = bool(orphans) or self.has_other_settings
         rewiring = Rewiring(self.before, self.after, [each[:2] for each in live], is_reordered)
         reached = [
-            Reached(Selected(root=root, reason=why), new.files)
+            Reached(
+                Selected(root=root, reason=why, needed_by=tuple(sorted(needed.get(root.name, ())))), new.files
+            )
             for root, (_, new, why) in zip(rewiring.selected(), live, strict=True)
         ]
         return _Outcome(reached, deleted, owners, read, rewiring)
 
-    def _pairs(self) -> tuple[list[_Pair], list[Place]]:
+    def _deleted(self, old: Found, why: str) -> Reached:
+        entry = old.place.entry
+        item = f"{self.rules.settings.path}:{entry.lines['dir']}" if entry else None
+        return Reached(Selected(root=old.root, reason=Reason(why), deleted=True, item=item), old.files)
+
+    def _pairs(self, wanted: Collection[str]) -> tuple[list[_Pair], list[Place]]:
         """The roots to plan if their inputs differ, and those that nobody will plan after the merge."""
         matched, left, added = self._matching
         reach = Reach(self.before.indexed, self.after.indexed, self.changed, self.rules.places.values())
         pairs = [
             _Pair(old, governed(new, old))
             for old, new in matched
-            if old != new or reach.may_alter(old) or (self._relisted and new.entry)
+            if old != new or reach.may_alter(old) or (self._relisted and new.entry) or new.name in wanted
         ]
         pairs += [_Pair(None, self.newcomers.governed(new)) for new in added]
         gone = []
@@ -277,6 +293,8 @@ class Change:
             )
         if was.inputs == now.inputs:
             return None if was.name == now.name else Reason("it was named {}", was.name)
+        if was.retired != now.retired:
+            return Reason("it is retired" if now.retired else "it is no longer retired")
         old_files, new_files = old.files, new.files
         if changed := self.changed & (old_files | new_files):
             first = min(changed, key=lambda path: (not within(path, now.dir), path))

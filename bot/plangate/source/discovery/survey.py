@@ -150,7 +150,8 @@ class Survey:
         values = settings_of(self.indexed, directory, backend, run)
         address = address_of(backend, values, run)
         settings = run.workspace, run.var_files, run.backend_config, run.env_vars, run.before_init
-        deciding = tool, version, *settings, *filter(None, [terragrunt])
+        # What is not set is left out, so that a new setting changes the digest of no root that lacks it.
+        deciding = tool, version, *settings, *filter(None, [terragrunt, run.destroy])
         root = Root(
             name=place.name,
             dir=place.dir,
