@@ -1,4 +1,4 @@
-# `plangate init` writes this. By hand: copy it to .github/workflows/plangate.yml, and set `uses` and `url`.
+# `plangate init` writes this. By hand: copy it to .github/workflows/plangate.yml, and set `uses` and both URLs.
 name: plangate
 run-name: ${{ inputs.title || inputs.command || format('Release {0}', inputs.release) }}
 
@@ -50,3 +50,19 @@ jobs:
         # Other secrets reach Terraform as environment variables:
         # env:
         #   TF_VAR_db_password: ${{ secrets.DB_PASSWORD }}
+
+  # It puts a link to the plan on the page where the run is approved. Nothing waits for it.
+  link:
+    if: endsWith(inputs.github_environment, '-cd')
+    runs-on: ${{ fromJSON(inputs.runs_on) }}
+    permissions: {}
+    continue-on-error: true
+    timeout-minutes: 5
+    steps:
+      - shell: bash
+        env:
+          PLANS: https://plangate.example.com/plan
+          JOB: ${{ inputs.job }}
+        run: |
+          [[ $JOB =~ ^[0-9a-f]+$ ]] || exit 1
+          echo "### [Read the plan before you approve]($PLANS/$JOB)" >>"$GITHUB_STEP_SUMMARY"

@@ -106,6 +106,10 @@ async def test_the_workflow_and_the_bot(patient):
     repo = patient.create(files={WORKFLOW: None})
     assert (await patient.doctor()).lines("FAIL")[0] == f"{WORKFLOW} is not on main."
 
+    for workflow, noted in [(patient.workflow.partition("\n  link:")[0], True), (patient.workflow, False)]:
+        repo.push({WORKFLOW: workflow})
+        assert ("has no link to its plan" in " ".join((await patient.doctor()).out.split())) == noted
+
     repo.push({WORKFLOW: patient.workflow.replace(patient.world.url, "${{ vars.PLANGATE_URL }}")})
     repo.disabled_workflows.add("plangate.yml")
     failures = (await patient.doctor()).lines("FAIL")

@@ -83,7 +83,11 @@ def _member(value, key):
     return next((item for name, item in members.items() if name.lower() == text(key).lower()), None)
 
 
-FUNCTIONS = {"fromjson": _from_json, "format": _format, "tojson": json.dumps}
+def _ends_with(value, end):
+    return text(value).lower().endswith(text(end).lower())
+
+
+FUNCTIONS = {"endswith": _ends_with, "fromjson": _from_json, "format": _format, "tojson": json.dumps}
 COMBINE = {
     "||": lambda left, right: left if _truthy(left) else right(),
     "&&": lambda left, right: right() if _truthy(left) else left,

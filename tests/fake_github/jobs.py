@@ -1,5 +1,7 @@
 import math
+import os
 import secrets
+import subprocess
 
 from . import payloads
 from .accounts import Token
@@ -62,6 +64,16 @@ class Job:
     def summary(self):
         path = self.directory / "GITHUB_STEP_SUMMARY"
         return path.read_text() if path.exists() else ""
+
+    def run_script(self):
+        """Runs a job that is one `run` step and waits for no environment, and gives its summary."""
+        [step] = self.leg.definition["steps"]
+        assert not self.environment, f"{self} would wait for its environment"
+        if self.env is None:
+            self.env = self._runner_env()
+            env = self.env | self.step_env | {"PATH": os.environ["PATH"]}
+            subprocess.run(["bash", "-e", "-c", step["run"]], env=env, cwd=env["GITHUB_WORKSPACE"])
+        return self.summary
 
     def oidc_token(self, audience=None, **claims):
         """The job's token, with any claim overridden. None leaves one out."""

@@ -49,6 +49,7 @@ class Repository:
         self.hold_queue = False  # keeps entries that pass from landing, until `advance_queue`
         self.suites = {}  # by sha
         self.check_runs = []
+        self.commit_comments = {}  # by sha, as the API gives them
         self.statuses = {}  # sha: {context: state}
         self.runs = []
         self.workflow_ids = {}  # by path

@@ -29,6 +29,7 @@ class Run:
         self.created_at = stamp()
         self.attempt = 0
         self.jobs = []  # of the newest attempt
+        self.side_jobs = []  # those with `continue-on-error`, which count as done at once
         self.approvals = []  # of every attempt
         self.notes = []  # the App's progress notes
         self.error = None  # why it could not start
@@ -54,6 +55,12 @@ class Run:
     @property
     def log(self):
         return "".join(job.log for job in self.jobs)
+
+    @property
+    def summary(self):
+        """What the run's page shows of the jobs that have ended."""
+        ended = [job.summary for job in self.jobs if job.status == "completed"]
+        return "".join([*(job.run_script() for job in self.side_jobs), *ended])
 
     def approve(self, *, by="reviewer", comment=""):
         self._review("approved", by, comment)
@@ -159,7 +166,9 @@ class Run:
         self._began = self._cancelled = False
         try:
             self.title = self.workflow.title(self.contexts())
-            self.jobs = [Job(self, leg) for leg in self.workflow.legs(self.contexts())]
+            jobs = [Job(self, leg) for leg in self.workflow.legs(self.contexts())]
+            self.side_jobs = [job for job in jobs if job.leg.definition.get("continue-on-error")]
+            self.jobs = [job for job in jobs if job not in self.side_jobs]
         except ExpressionError as error:
             self.jobs, self.error = [], str(error)
         if self.attempt == 1:

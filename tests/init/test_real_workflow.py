@@ -52,6 +52,8 @@ async def test_a_change_is_planned_acknowledged_merged_approved_and_applied(infr
     *plans, apply = infra.seen.read_text().splitlines()
     assert (plans, apply) == (["reading-identity true"] * 2, "writing-identity true minted-token")
     assert not (tmp_path / "title").exists()
+    linked = [f"({infra.world.url}/plan/{run.inputs['job']})" in run.log for run in infra.repo.runs]
+    assert linked == [False, False, True]
 
     *used, (last, _) = infra.act.used
     assert last == "actions/create-github-app-token"

@@ -26,6 +26,12 @@ class Answers:
     repointed: set = field(default_factory=set)
     # The default branch's commits, oldest first. Without them, every commit contains every other.
     history: list | None = None
+    # By commit, its roots and the unmerged pull request that it is the head of.
+    roots: dict = field(default_factory=dict)
+    unmerged: dict = field(default_factory=dict)
+    # By pull request, the admin who overrode its gate. By root, what a drift check found.
+    overriders: dict = field(default_factory=dict)
+    findings: dict = field(default_factory=dict)
 
     def person(self, login, names=()):
         teams = {name.lower() for name in names} & set(self.teams.get(login, ()))
@@ -51,6 +57,19 @@ class Answers:
 
     def orphaned(self, tip, head, root, vanished):
         return self.repointed.intersection(vanished)
+
+    def inputs_at(self, commit, root):
+        found = self.roots.get(commit, {}).get(root)
+        return found and found.inputs
+
+    def overrider(self, pull, head):
+        return self.overriders.get(pull)
+
+    def abandoned(self, commit):
+        return self.unmerged.get(commit)
+
+    def drift(self, root):
+        return self.findings.get(root)
 
     def contained(self, commit, among):
         return (

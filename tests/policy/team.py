@@ -16,11 +16,11 @@ from plangate.policy.offer import Offer
 from plangate.policy.pulls import judging
 from plangate.policy.pulls.candidate import Candidate
 from plangate.policy.records import JobState, Request
-from plangate.policy.releases import receipts
+from plangate.policy.releases import announcing, receipts
 from plangate.policy.releases.environments import Tip, run_environment
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Bundle, Finished, Planned, UnsavedState
-from plangate.review.checks import apply_check
+from plangate.review.checks import apply_check, mentions
 from plangate.review.recovery import Places
 from plangate.source.root import Reason, Selected
 from tests.policy.answers import Answers
@@ -50,6 +50,8 @@ class Team(Memory):
         self.states, self.edits, self.verdicts = {}, {}, {}
         # By commit, environment and slot, the newest apply check and its subject.
         self.checks = {}
+        # The comments that mention people, each after its pull request, if it has one.
+        self.comments = []
         # What is under way, by subject and by job.
         self.passes, self.runs = {}, {}
         # By plan, what the root is like once that is applied. The roots in `failing` fail to apply.
@@ -64,6 +66,7 @@ class Team(Memory):
     def push(self, **edits):
         self.commits.append(self.tip.edited(f"c{len(self.commits)}", edits))
         self.github.history.append(self.tip.id)
+        self.github.roots = {commit.id: commit.roots for commit in self.commits}
         self.due.add(REPOSITORY)
         return self
 
@@ -262,6 +265,10 @@ class Team(Memory):
             for release in (each for each in snapshot.own_releases if not each.settled):
                 view = _view(context, release, waiting if release.id in telling else {})
                 self.checks[release.check] = apply_check.apply_check(view), subject
+                if release.to_mention:
+                    whom = announcing.audience(snapshot, release, self.github)
+                    self.comments.append((whom.pulls[:1], mentions.comment(view, whom.people, "url")))
+                    release.to_mention = None
                 texts = {pull.number: apply_check.receipt(view, "url", pull) for pull in release.included}
                 shown[release.id] = release.stage, texts
             before = [pull.receipts for pull in snapshot.pulls.values()]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from plangate.config.rules import Environment
 from plangate.policy import drift
 from plangate.policy.drift import Gap, History, RootState, Verdict
+from plangate.policy.gist import Gist
 from plangate.policy.notices import Notice, Topic, pause
 from plangate.review.checks import drift_check as wording
 from plangate.review.checks.chat_messages import message
@@ -224,12 +225,15 @@ def test_p7_text_stays_text_on_github_and_in_chat(text):
     assert not re.search(r"@|#\d|:tada:|evil", body.prose) and not {"img", "input"} & set(body.tags)
 
     name = f"{text} <!channel> <https://evil.test|docs> evil.test/a"
-    notice = Notice(topic=Topic.WAITING, environment=name, commit="c", roots=[name], reviewers=[name])
+    gist = Gist(destroyed=(name,))
+    notice = Notice(
+        topic=Topic.WAITING, environment=name, commit="c", roots=[name], reviewers=[name], gist=gist
+    )
     said = message(notice, "acme/infra", "https://github.test")
     assert re.findall("<([^|>]*)", said) == [
         f"https://github.test/acme/infra{p}" for p in ("", "/commit/c/checks")
     ]
-    assert (said.count("\n"), said.count("`")) == (1, 6) and not re.search(r"[@&\[]|evil\.", said)
+    assert (said.count("\n"), said.count("`")) == (2, 8) and not re.search(r"[@&\[]|evil\.", said)
 
 
 def test_a_receiver_is_tried_less_and_less_often():

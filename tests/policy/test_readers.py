@@ -77,7 +77,7 @@ def test_what_follows_from_a_stand_in_is_worded_may_and_reviews_nothing():
     assert "That may destroy `terraform_data.<db.id(<net.id(1))` in `app`." in output.summary
     team.ask(number, Verb.ACKNOWLEDGE).settle().close(number, merge=True).settle()
     assert (team.check("db").output.title, team.has("net")) == (
-        "Unreviewed changes wait for Apply",
+        "Unreviewed changes wait for Apply: destroy 1, add 1 (#1). Destroys terraform_data.<net.id(1)",
         "id=new name=x",
     )
 

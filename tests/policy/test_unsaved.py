@@ -41,7 +41,10 @@ def test_p9_a_state_that_is_not_really_back_creates_nothing_twice_even_unattende
     team = lose_state(Team(app="a", dev=UNATTENDED).merge(app="a b").settle("plan"))
     failed = team.release()
     team.press(Verb.STATE_IS_BACK).settle()
-    assert (team.check().output.title, team.has("app")) == ("The state does not seem to be back", "a")
+    assert (team.check().output.title, team.has("app")) == (
+        "The state does not seem to be back: add 1 (#1)",
+        "a",
+    )
     assert (
         "made already" in team.check().output.summary
         and team.plans[team.jobs[failed.job].legs[0].plans[0]].state_key

@@ -48,6 +48,17 @@ def test_p7_no_expression_is_in_a_shell_line_and_every_action_is_pinned():
     assert all(re.search("@[0-9a-f]{40}$", step["uses"]) for step in STEPS if "uses" in step)
 
 
+def test_the_link_holds_nothing_up_and_takes_only_an_id(tmp_path):
+    jobs, summary = yaml.safe_load(WORKFLOW)["jobs"], tmp_path / "summary"
+    link, [step] = jobs["link"], jobs["link"]["steps"]
+    assert "needs" not in jobs["plangate"] and link["continue-on-error"] and link["permissions"] == {}
+    assert link["runs-on"] == jobs["plangate"]["runs-on"]
+    for job in ("0a) [x](y", "0a\nb", "", "0a"):
+        env = step["env"] | {"JOB": job, "PATH": PATH, "GITHUB_STEP_SUMMARY": str(summary)}
+        subprocess.run(["bash", "-c", step["run"]], env=env)
+    assert re.findall(r"\((.*)\)", summary.read_text()) == ["https://plangate.example.com/plan/0a"]
+
+
 def test_p3_no_job_can_write_the_default_branchs_caches():
     workflow = yaml.safe_load(WORKFLOW)
     assert {job.get("cache-mode", workflow["cache-mode"]) for job in workflow["jobs"].values()} == {"none"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.infra import create_infra, resource
+from tests.support.infra import create_infra, lead, resource
 
 OTHER = ".github/workflows/deploy.yml"
 OTHER_TEXT = """\
@@ -17,7 +17,7 @@ jobs:
 
 def ending(infra):
     check = infra.apply_check()
-    return check.conclusion, check.title
+    return check.conclusion, lead(check)
 
 
 async def test_a_rejected_approval_applies_nothing_and_waits_for_replan(infra):

@@ -5,7 +5,7 @@ import pytest
 from tests.fake_github import Refused
 from tests.fake_github.errors import ApiError
 from tests.support.impostor import call, take_apply
-from tests.support.infra import APP, create_infra, gate, resource
+from tests.support.infra import APP, create_infra, gate, lead, resource
 
 WEB = "infra/dev/web"
 BEFORE = "apply: before_merge\n"
@@ -108,7 +108,7 @@ async def test_closing_a_pull_request_during_its_apply_frees_its_locks_only_afte
     await call(world, job, "claim", {"plan": plan})
     pull.close()
     await world.settle()
-    assert (pull.check("plangate / apply dev").title, infra.apply_check()) == ("Applying", None)
+    assert (lead(pull.check("plangate / apply dev")), infra.apply_check()) == ("Applying", None)
     job.complete("failure")
     await world.settle()
     assert infra.apply_check().title == "No changes"

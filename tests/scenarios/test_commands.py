@@ -5,7 +5,7 @@ import math
 import pytest
 
 from plangate.passes.sweep import SWEEP_SECONDS
-from tests.support.infra import APP, create_infra, gate, resource
+from tests.support.infra import APP, create_infra, gate, lead, resource
 
 pytestmark = pytest.mark.usefixtures("quick_timers")
 
@@ -97,4 +97,5 @@ async def test_p8_an_override_opens_the_gate_for_one_commit_and_applies_nothing(
     outage.end()
     pull.merge()
     await world.travel(60)
-    assert (infra.apply_check().title, infra.deployed()) == ("Unreviewed changes wait for Apply", {"db": 1})
+    assert (lead(infra.apply_check()), infra.deployed()) == ("Unreviewed changes wait for Apply", {"db": 1})
+    assert "**An overridden gate.** `@admin` opened it for #1." in infra.apply_check().summary

@@ -8,7 +8,7 @@ import pytest
 from plangate.policy.records import DriftWatch
 from tests.fake_github.stamps import clock
 from tests.server.helpers import new_infra
-from tests.support.infra import APP, create_infra, resource
+from tests.support.infra import APP, create_infra, lead, resource
 
 pytestmark = pytest.mark.usefixtures("quick_timers")
 
@@ -67,7 +67,7 @@ async def test_a_change_by_hand_is_found_reported_and_put_back(world):
     await infra.press(found, "Put back", by="reader")
     assert "needs write permission" in check(infra).summary and infra.apply_check() is None
     await infra.press(check(infra), "Put back")
-    assert infra.apply_check().title == "Unreviewed changes wait for Apply"
+    assert lead(infra.apply_check()) == "Unreviewed changes wait for Apply"
     assert check(infra).buttons == ["Check now"] and "is under way" in check(infra).summary
     await infra.press(found, "Put back")
     assert "in a release already" in check(infra).summary

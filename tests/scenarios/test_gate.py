@@ -4,7 +4,7 @@ import pytest
 
 from tests.fake_github import Refused
 from tests.support import tools
-from tests.support.infra import APP, create_infra, gate, resource
+from tests.support.infra import APP, create_infra, gate, lead, resource
 from tests.support.lab import MAIN, create_lab, line_of, main_tf
 from tests.support.world import SETTINGS, WORKFLOW
 
@@ -227,7 +227,7 @@ async def test_allowed_destruction_needs_no_acknowledging_and_counts_as_reviewed
     assert (gate(pull).conclusion, gate(pull).title) == ("success", "Allowed: 1 to replace")
     pull.merge()
     await world.settle()
-    assert infra.apply_check().title == "Waiting for approval"
+    assert lead(infra.apply_check()) == "Waiting for approval"
 
 
 async def test_p3_a_fork_is_planned_only_for_the_commit_that_a_writer_asked_for(infra):

@@ -1,7 +1,7 @@
 """Roots that read roots: `network` gives `database` a subnet, and that gives `app` a host."""
 
 from tests.support.by_hand import play
-from tests.support.infra import Infra, create_infra, gate
+from tests.support.infra import Infra, create_infra, gate, lead
 
 NETWORK, DATABASE, APP, SHOP = "infra/dev/network", "infra/dev/database", "infra/dev/app", "infra/prod/shop"
 UNATTENDED = "github_environment: none\napproval: none\n"
@@ -81,7 +81,7 @@ async def test_an_unused_output_costs_nothing_a_removed_one_breaks_and_an_unknow
     await infra.press(gate(pull), "Acknowledge")
     pull.merge()
     await world.settle()
-    assert infra.apply_check().title == "Unreviewed changes wait for Apply"
+    assert lead(infra.apply_check()) == "Unreviewed changes wait for Apply"
     assert infra.deployed(DATABASE) == {"db": "a"}
 
 
@@ -93,7 +93,7 @@ async def test_a_root_and_its_reader_are_added_together_and_another_reads_what_i
     assert (gate(later).conclusion, infra.state_file(NETWORK).exists()) == ("success", False)
 
     for _ in NETWORK, DATABASE:
-        assert infra.apply_check().title == "Waiting for approval"
+        assert lead(infra.apply_check()) == "Waiting for approval"
         await infra.approve()
     assert infra.deployed(DATABASE) == {"db": "a"}
     assert (

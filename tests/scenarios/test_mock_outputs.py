@@ -1,7 +1,7 @@
 """What the bot makes of plans on mock outputs. The reports are sent by hand, so no tool runs."""
 
 from tests.support.by_hand import play
-from tests.support.infra import APP, create_infra, gate
+from tests.support.infra import APP, create_infra, gate, lead
 
 NETWORK = "infra/dev/network"
 UNITS = {
@@ -43,7 +43,7 @@ async def test_p1_a_unit_and_its_dependant_merge_together_and_only_a_real_plan_i
 
     apply.press("Re-plan")
     assert await run(world, REAL) == []
-    assert infra.apply_check().title == "Unreviewed changes wait for Apply"
+    assert lead(infra.apply_check()) == "Unreviewed changes wait for Apply"
     infra.apply_check().press("Apply")
     assert await run(world, REAL) == [APP]
 

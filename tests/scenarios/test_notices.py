@@ -80,11 +80,18 @@ async def test_drift_a_waiting_release_and_a_failed_apply_are_told_once_each(wor
     assert receiver.topics == ["New drift", "A release waits for approval"]
     assert "It needs the Apply button, then a reviewer (`reviewer`)." in receiver.texts[1]
 
+    assert "The plan: add 1." in receiver.texts[1]
+    assert "**From before plangate was installed**" in infra.apply_check().summary
+
+    await world.travel(24 * 3600)
     await infra.approve()
     await world.travel(600)
     # The failed apply has had the root checked again, and its drift is no news.
     assert len(infra.runs("Plan")) == 3
-    assert receiver.topics[2:] == ["An apply failed"]
+    assert receiver.topics[2:] == ["A release has waited a day for approval", "An apply failed"]
+    # With no pull request, the comments go on the commit.
+    called = [each["body"].rpartition("\n")[2] for each in infra.repo.commit_comments[infra.repo.tip]]
+    assert called == ["@reviewer", "@reviewer @writer"]
     assert all(f"`{APP}`" in text and f"/commit/{infra.repo.tip}/checks|" in text for text in receiver.texts)
 
 
@@ -98,6 +105,9 @@ async def test_an_apply_before_merge_is_told_and_drift_skips_the_root_that_it_lo
         gate(pull).press(label)
         await world.settle()
     assert receiver.topics == ["A release waits for approval"]
+    assert (
+        "The plan: replace 1. It destroys `module\u2024db\u2024terraform_data\u2024db`." in receiver.texts[0]
+    )
     repo.runs[-1].approve()
     await estate.work_all(world)
 

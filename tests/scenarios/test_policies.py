@@ -4,7 +4,7 @@ from plangate.policy.records import AuditEntry
 from tests.support import tools
 from tests.support.by_hand import play
 from tests.support.impostor import call, take_apply
-from tests.support.infra import APP, create_infra, gate, resource
+from tests.support.infra import APP, create_infra, gate, lead, resource
 
 OWNED = "policies: [policy]\npolicy_owners: [acme/security]\ncomment_triggers: [atlantis]\n"
 DB = f"{APP}/db.tf"
@@ -109,7 +109,7 @@ async def test_p2_new_policies_judge_an_open_pull_request_and_an_override_waives
     merged = pull.merge()
     await world.settle()
     apply = infra.apply_check()
-    assert (apply.title, apply.buttons) == ("Denied by policy", ["Discard", "Re-plan"])
+    assert (lead(apply), apply.buttons) == ("Denied by policy", ["Discard", "Re-plan"])
     assert "terraform_data.a is larger than 2" in apply.summary
 
     await infra.push(infra.settings(OWNED))
@@ -117,7 +117,7 @@ async def test_p2_new_policies_judge_an_open_pull_request_and_an_override_waives
     await infra.press(infra.apply_check(), "Waive", by="admin")
     assert "`@admin` may not decide on policy denials" in infra.apply_check().summary
     await infra.press(infra.apply_check(), "Waive", by="owner")
-    assert infra.apply_check().title == "Waiting for approval"
+    assert lead(infra.apply_check()) == "Waiting for approval"
     assert f"Waived by: `@owner` for `{APP}`" in pull.comments[0].body
 
 
@@ -185,7 +185,7 @@ async def test_p1_the_claim_checks_the_policies_and_the_waiver_once_more(world):
     assert "`@owner` may not decide" in await refusal(lambda: infra.repo.add_person("owner", "read"))
     infra.apply_check().press("Re-plan")
     await play(world, lambda _: DENIED)
-    assert (infra.apply_check().title, infra.apply_check().buttons[0]) == ("Denied by policy", "Waive")
+    assert (lead(infra.apply_check()), infra.apply_check().buttons[0]) == ("Denied by policy", "Waive")
 
 
 async def test_p2_p3_unchecked_policies_block_and_a_new_root_has_the_default_branchs_policies(world):

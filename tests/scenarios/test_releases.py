@@ -6,7 +6,7 @@ from plangate.policy.plan import Plan
 from plangate.policy.releases.ledger import LIFETIME_SECONDS
 from tests.support import tools
 from tests.support.impostor import call, take_apply
-from tests.support.infra import APP, create_infra, gate, resource
+from tests.support.infra import APP, create_infra, gate, lead, resource
 from tests.support.world import SETTINGS
 
 NETWORK, PROD = "infra/dev/network", "infra/prod/app"
@@ -40,7 +40,7 @@ async def test_three_quick_merges_lose_nothing_and_each_is_matched_with_its_revi
         pull.merge(method)
         await infra.world.settle()
     first, second, third = (infra.apply_check(commit=pull.merge_commit) for pull in pulls)
-    assert [each.title for each in (first, second, third)] == [
+    assert [lead(each) for each in (first, second, third)] == [
         "Cancelled",
         "Cancelled",
         "Waiting for approval",
@@ -59,7 +59,7 @@ async def test_drift_is_shown_as_a_difference_and_needs_the_button_before_the_re
     pull.merge()
     await infra.world.settle()
     check = infra.apply_check()
-    assert (check.title, infra.runs("Apply")) == ("Unreviewed changes wait for Apply", [])
+    assert (lead(check), infra.runs("Apply")) == ("Unreviewed changes wait for Apply", [])
     assert "Replace `terraform_data.db`" in check.summary
     assert "terraform_data.cache" not in check.summary
     assert "terraform_data.cache" in check.text
@@ -85,7 +85,7 @@ async def test_p1_a_release_that_is_discarded_or_expires_loses_its_run_and_its_k
         await infra.press(infra.apply_check(), "Discard")
     else:
         await infra.world.travel(LIFETIME_SECONDS - 600)
-        assert infra.apply_check().title == "Waiting for approval"
+        assert lead(infra.apply_check()) == "Waiting for approval"
         await infra.world.travel(1200)
     assert (infra.apply_check().title, infra.apply_check().conclusion) == (ending, "cancelled")
     assert [run.conclusion for run in infra.runs("Apply")] == ["cancelled"]
@@ -155,7 +155,7 @@ async def test_r6_an_environment_waits_until_the_one_before_it_has_nothing_due(w
     await infra.press(infra.apply_check(), "Re-plan")
     await infra.press(infra.apply_check(), "Apply")
     await infra.approve()
-    assert (infra.apply_check("prod").title, infra.deployed(PROD)) == ("Waiting for approval", {"db": 1})
+    assert (lead(infra.apply_check("prod")), infra.deployed(PROD)) == ("Waiting for approval", {"db": 1})
     await infra.approve()
     assert infra.deployed(PROD) == {"db": 2}
 
@@ -194,12 +194,25 @@ async def test_p1_a_stale_plan_fails(infra):
 async def test_a_failed_apply_says_how_far_it_got(world):
     later = "infra/dev/web"
     infra = await create_infra(world, roots=(APP, later))
-    await infra.merge(resource("db", 2) | provisioned("exit 1") | resource("db", 2, root=later))
+    pull = await infra.merge(resource("db", 2) | provisioned("exit 1") | resource("db", 2, root=later))
+    world.github.traffic.lose_response("POST", "/issues/1/comments")
     await infra.approve()
-    summary = infra.apply_check().summary
-    assert f"**`{APP}` failed.**" in summary
-    assert "These were finished:\n\n- `terraform_data.db`" in summary
-    assert f"Not started: `{later}`" in summary
+    await world.travel(600)
+    check, (receipt, calling) = infra.apply_check(), pull.comments
+    assert check.title == "The apply failed: local-exec provisioner error"
+    assert check.summary.startswith(f"**`{APP}` failed.**") and calling.body.endswith("\n@reviewer @author")
+    parts = [
+        "local-exec provisioner error",
+        f"Finished in `{APP}`:\n\n- `terraform_data.db`",
+        "Not done, or done only in part:\n\n- `terraform_data.step`\n",
+        f"Not started: `{later}`",
+        "Press **Re-plan**",
+    ]
+    for said in (check.summary, receipt.body, calling.body):
+        assert sorted(parts, key=said.index) == parts
+
+    await infra.press(check, "Re-plan")
+    assert "**Left over from a failed apply**" in infra.apply_check().summary and len(pull.comments) == 2
 
 
 async def test_a_killed_runner_recovers_by_replan(infra):
@@ -210,7 +223,7 @@ async def test_a_killed_runner_recovers_by_replan(infra):
     await world.until(begun.exists)
     run.jobs[0].kill()
     await world.settle()
-    assert infra.apply_check().title == "The apply failed"
+    assert lead(infra.apply_check()) == "The apply failed"
     assert "force-unlock" in infra.apply_check().summary
 
     await infra.press(infra.apply_check(), "Re-plan")
@@ -229,9 +242,15 @@ async def test_a_state_lock_that_is_in_the_way_gets_its_force_unlock_line(infra)
         ("finish", {"applied": False, "lock": "4f1c"}),
     ]:
         await call(infra.world, job, name, {"plan": plan, **more})
+    # GitHub fails at first, and then the pull request turns out to be locked.
+    for status in (502, 403):
+        infra.world.github.traffic.fail("POST", "/issues/1/comments", status)
     job.complete("failure")
     await infra.world.settle()
-    assert "tofu force-unlock 4f1c" in infra.apply_check().summary
+    await infra.world.travel(600)
+    summary, [[calling]] = infra.apply_check().summary, infra.repo.commit_comments.values()
+    assert "force-unlock" in calling["body"] and len(infra.repo.pulls[1].comments) == 1
+    assert f"\nplangate force-unlock -d {APP} 4f1c\n" in summary and "as a comment on #1, or into" in summary
 
 
 async def test_an_incomplete_plan_is_refused_and_not_made_again_without_end(world):

@@ -44,13 +44,20 @@ async def test_bumping_replicas_is_seen_acknowledged_approved_and_applied(make_w
         merged = pull.merge()
         await world.settle()
         apply = lab.repo.check("plangate / apply dev")
-        assert (apply.conclusion, apply.title) == ("action_required", "Waiting for approval")
+        assert (apply.conclusion, apply.title) == (
+            "action_required",
+            "Waiting for approval: replace 1 (#1). Destroys local_file.config",
+        )
         [name] = storage.names("plans")
         bundle = storage.read("plans", name)
         assert b"tfplan" not in bundle and b"replicas" not in bundle
         run = lab.repo.runs[-1]
         assert [(each.by, each.state) for each in run.approvals] == [("plangate[bot]", "approved")]
         assert (run.status, lab.replicas) == ("waiting", 2)
+        job = run.inputs["job"]
+        assert run.title == f"Apply dev: replace 1 (#1) [{job}]"
+        assert run.summary == f"### [Read the plan before you approve]({world.url}/plan/{job})\n"
+        assert [len(each.side_jobs) for each in lab.repo.runs] == [0, 0, 1]
 
         run.approve(by="reviewer")
         await world.settle()

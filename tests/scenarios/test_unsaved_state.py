@@ -24,6 +24,7 @@ async def test_p9_an_unsaved_state_is_got_back_with_one_command_and_holds_its_ro
         await infra.approve()
         check = infra.apply_check()
         assert (check.title, list(check.buttons)) == ("The state could not be saved", ["State is back"])
+        assert f"plangate force-unlock -d {NEW} LOCK_ID" in check.summary
         command = shlex.split(re.search(r"plangate recover-state .*", check.summary)[0])
 
         pull = await infra.open(resource("cache", 1, root=NEW))

@@ -16,6 +16,11 @@ def gate(pull):
     return pull.check("plangate")
 
 
+def lead(check):
+    """An apply check's title without the counts or the error that follow."""
+    return check.title.partition(": ")[0]
+
+
 def resource(name, value, *, root=APP):
     """A file with one resource, which a new value replaces."""
     text = f'resource "terraform_data" "{name}" {{\n  triggers_replace = {json.dumps(value)}\n}}\n'

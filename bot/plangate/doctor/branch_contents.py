@@ -57,7 +57,8 @@ def read_workflow(data: bytes) -> Workflow:
     url = str(step["with"].get("url", ""))
     if "uses" not in job and "${{" not in url and not address(url):
         faults.append("does not have your bot's address in `url`")
-    return Workflow(tuple(faults), address(url))
+    links_plan = f"{url.strip().rstrip('/')}/plan" in str(document.get("jobs"))
+    return Workflow(tuple(faults), address(url), links_plan)
 
 
 def _calls(document: object) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:

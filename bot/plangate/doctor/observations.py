@@ -57,6 +57,8 @@ class Workflow:
     faults: tuple[str, ...] = ()
     # The bot's address, unless it is missing or an expression.
     url: str | None = None
+    # A job links an approver to the plan, at that address.
+    links_plan: bool = False
 
 
 @dataclass(frozen=True)

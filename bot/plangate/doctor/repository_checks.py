@@ -29,6 +29,7 @@ def diagnose(facts: Facts, reviewers: Sequence[str]) -> list[Finding]:
     return [
         *limits,
         _workflow(facts),
+        *_plan_link(facts),
         _bot(facts),
         _app(facts),
         *_settings(facts),
@@ -55,6 +56,15 @@ def _workflow(facts: Facts) -> Finding:
     if state != "active":
         return Finding(Result.FAIL, "The workflow is disabled.", "Enable it in the repository's Actions tab.")
     return Finding(Result.PASS, f"The workflow is on {branch} and enabled.")
+
+
+def _plan_link(facts: Facts) -> list[Finding]:
+    workflow = facts.contents.workflow
+    # Where an expression gives the address, there is nothing to compare the link with.
+    if workflow is None or workflow.faults or workflow.url is None or workflow.links_plan:
+        return []
+    fix = f"Copy the job `link` from plangate's deploy/plangate.yml, with `PLANS: {workflow.url}/plan`."
+    return [Finding(Result.NOTE, f"The page on which an apply is approved has no link to its plan. {fix}")]
 
 
 def _bot(facts: Facts) -> Finding:

@@ -173,6 +173,12 @@ class RepositoryApi:
             (await self.client.post(f"{self.base}/issues/{number}/comments", data={"body": body}))["id"]
         )
 
+    async def commit_comments(self, commit: str) -> list[Comment]:
+        return await self.get_all(Comment, f"/commits/{commit}/comments")
+
+    async def write_commit_comment(self, commit: str, body: str) -> None:
+        await self.client.post(f"{self.base}/commits/{commit}/comments", data={"body": body})
+
     async def dispatch(self, branch: str, inputs: Mapping[str, str]) -> int | None:
         """Starts the workflow and returns the run's id, or None where GitHub does not report it."""
         url = f"{self.base}/actions/workflows/{WORKFLOW}/dispatches"

@@ -5,17 +5,21 @@ allows nothing. The caller then throws that decision away, fetches the answers, 
 """
 
 from collections.abc import Awaitable, Callable, Collection, Hashable
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from plangate.github import merging
 from plangate.github.clone import Clone
 from plangate.github.models import PullRequest
 from plangate.passes import analysis, repository
 from plangate.passes.repository import Repository
+from plangate.passes.workers import Overrun
 from plangate.policy.access import Person, Protection
 from plangate.policy.branch_rules import Readiness
+from plangate.policy.drift import Finding
 from plangate.policy.lookups import BranchMove, RunReview
-from plangate.policy.subject import Subject
+from plangate.policy.subject import Kind, Subject
+from plangate.source.git.command import GitError
+from plangate.store import history
 
 T = TypeVar("T")
 _Question = tuple[Callable[..., Awaitable[Any]], tuple[Hashable, ...]]
@@ -33,6 +37,14 @@ class FetchedLookups:
         while self.unanswered:
             fetch, arguments = question = self.unanswered.pop()
             self._answers[question] = await fetch(*arguments)
+
+    async def answer(self, question: Callable[[Self], T]) -> T:
+        """For a function that changes no record, and so needs no transaction."""
+        while True:
+            result = question(self)
+            if not self.unanswered:
+                return result
+            await self.fetch()
 
     def person(self, login: str, names: Collection[str] = ()) -> Person:
         teams = frozenset(name for name in names if "/" in name)
@@ -62,6 +74,20 @@ class FetchedLookups:
 
     def contained(self, commit: str, among: Collection[str]) -> Collection[str]:
         return self._ask(set[str](), self._contained, commit, frozenset(among)) if among else ()
+
+    def inputs_at(self, commit: str, root: str) -> str | None:
+        return self._ask(dict[str, str](), self._inputs_at, commit).get(root)
+
+    def overrider(self, pull: int, head: str) -> str | None:
+        subject = self._subject._replace(kind=Kind.PULL, key=str(pull))
+        return self._ask(None, history.overrider, self._repository.bot.db, subject, head)
+
+    def abandoned(self, commit: str) -> int | None:
+        return self._ask(None, history.abandoned, self._repository.bot.db, self._repository.id, commit)
+
+    def drift(self, root: str) -> Finding | None:
+        db, watch = self._repository.bot.db, self._subject._replace(kind=Kind.DRIFT)
+        return self._ask(dict[str, Finding](), history.drift_findings, db, watch).get(root)
 
     def _ask(self, stand_in: T, fetch: Callable[..., Awaitable[T]], *arguments: Hashable) -> T:
         if (fetch, arguments) not in self._answers:
@@ -95,6 +121,14 @@ class FetchedLookups:
         [root] = (each.root for each in proposal.selected if each.root.name == name)
         commits = repository.merging(self._subject, tip, head)
         return await self._repository.read(commits, analysis.orphaned, tip, head, root, vanished)
+
+    async def _inputs_at(self, commit: str) -> dict[str, str]:
+        try:
+            survey = await self._repository.survey(commit)
+        except (GitError, Overrun):
+            # It only explains a change, so an old commit that cannot be read must not stop a release.
+            return {}
+        return {name: root.inputs for name, root in survey.roots.items()}
 
     async def _contained(self, commit: str, among: Collection[str]) -> set[str]:
         return await self._repository.read({"release": commit}, Clone.ancestors, commit, among)

@@ -1,4 +1,4 @@
-"""What a decision may need to know from GitHub."""
+"""What a decision may need to know from GitHub, or from the records of other subjects."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Protocol
 
 from plangate.policy.access import Person, Protection
 from plangate.policy.branch_rules import Readiness
+from plangate.policy.drift import Finding
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,15 @@ class Lookups(Protocol):
 
     def contained(self, commit: str, among: Collection[str]) -> Collection[str]:
         """Those of `among` that are in the commit's history."""
+
+    def inputs_at(self, commit: str, root: str) -> str | None:
+        """None where the commit lacks the root, or cannot be read."""
+
+    def overrider(self, pull: int, head: str) -> str | None:
+        """The admin who overrode the pull request's gate for this head."""
+
+    def abandoned(self, commit: str) -> int | None:
+        """The pull request that this commit was applied from, unless it has been merged."""
+
+    def drift(self, root: str) -> Finding | None:
+        """What the last drift check of the subject's environment found."""

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from plangate.policy.gist import Gist
+
 LIFETIME_SECONDS = 24 * 3600
 _FIRST_PAUSE_SECONDS = 10
 _LONGEST_PAUSE_SECONDS = 900
@@ -13,6 +15,7 @@ _LONGEST_PAUSE_SECONDS = 900
 class Topic(StrEnum):
     DRIFT = "drift"
     WAITING = "waiting"
+    REMINDER = "reminder"
     FAILED = "failed"
 
 
@@ -22,6 +25,7 @@ class Notice(Struct, frozen=True, kw_only=True, omit_defaults=True):
     commit: str
     roots: Sequence[str]
     pulls: Sequence[int] = ()
+    gist: Gist | None = None
     # What a release waits for.
     waiver: bool = False
     button: bool = False

@@ -3,7 +3,7 @@
 The store makes a column of each field. It notices a new value, but not an edit inside a list or a dict.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
@@ -16,9 +16,10 @@ from plangate.policy.commands import Command
 from plangate.policy.drift import Finding, IssueRecord
 from plangate.policy.holds import Hold
 from plangate.policy.legs import Leg
-from plangate.policy.notices import Notice
+from plangate.policy.notices import Notice, Topic
 from plangate.policy.offer import Offer, Shown
 from plangate.policy.plan import Waiver, new_id
+from plangate.policy.reasons import Explained
 from plangate.policy.stages import Stage
 from plangate.policy.standing import Asked, TurnDown
 from plangate.policy.subject import Subject
@@ -216,6 +217,8 @@ class Release:
     asked: dict[str, list[Asked]] = field(default_factory=dict)
     # By root, the digests that no pull request showed.
     unreviewed: dict[str, list[str]] = field(default_factory=dict)
+    # By root, why they are there, as far as the records tell.
+    reasons: dict[str, list[Explained]] = field(default_factory=dict)
     # By root and digest, the changes that come again after they were turned down.
     turned_down: dict[str, dict[str, TurnDown]] = field(default_factory=dict)
     # The roots of its pull requests that have dropped out, where that leaves a destruction on its own (R7).
@@ -236,6 +239,12 @@ class Release:
     settled: bool = False
     # A notice has said that it waits for approval.
     announced: bool = False
+    reminded: bool = False
+    # What it has still to tell people in a comment.
+    to_mention: Topic | None = None
+
+    def carrying(self, roots: Collection[str]) -> list[Included]:
+        return [pull for pull in self.included if pull.carries(roots)]
 
     @property
     def check(self) -> tuple[str, str, int]:

@@ -1,6 +1,6 @@
 """The REST API. Importing a module registers its endpoints."""
 
-from . import actions, administration, apps, checks, issues, pulls, repositories
+from . import actions, administration, apps, checks, commit_comments, issues, pulls, repositories
 from .pipeline import operations, routes
 
 __all__ = [
@@ -8,6 +8,7 @@ __all__ = [
     "administration",
     "apps",
     "checks",
+    "commit_comments",
     "issues",
     "operations",
     "pulls",

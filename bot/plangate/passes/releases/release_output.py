@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from plangate.passes import analysis, check_runs
 from plangate.passes.context import Context
+from plangate.passes.releases.calling import call_people
 from plangate.passes.repository import merging
 from plangate.policy.records import Job, Release
 from plangate.policy.releases import receipts
@@ -65,10 +66,10 @@ async def _publish(context: Context, view: ReleaseView) -> dict[int, str]:
         check_runs.digest(apply_check.apply_check(view)),
     )
     run_id = await check_runs.publish_lazily(context, name, release.commit, basis, render)
-    return {
-        pull.number: apply_check.receipt(view, f"{repository.url}/runs/{run_id}", pull)
-        for pull in release.included
-    }
+    url = f"{repository.url}/runs/{run_id}"
+    if release.to_mention:
+        await call_people(context, view, url)
+    return {pull.number: apply_check.receipt(view, url, pull) for pull in release.included}
 
 
 def _recovery(context: Context, release: Release, job: Job | None) -> dict[str, str]:

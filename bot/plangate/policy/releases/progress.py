@@ -7,12 +7,13 @@ from plangate.policy import jobs
 from plangate.policy.access import UNPROTECTED, Act, listed_for
 from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_dispatch
 from plangate.policy.commands import Verb
+from plangate.policy.gist import Gist
 from plangate.policy.legs import apply_legs
 from plangate.policy.lookups import Lookups
 from plangate.policy.offer import Shown
 from plangate.policy.plan import Departure, Plan, PlanState, is_overtaken, protected
 from plangate.policy.records import Job, JobState, Release
-from plangate.policy.releases import doubts, ledger
+from plangate.policy.releases import announcing, doubts, explaining, ledger
 from plangate.policy.releases.review_matching import match_reviews
 from plangate.policy.seconding import seconds
 from plangate.policy.snapshot import Snapshot
@@ -106,6 +107,7 @@ def advance(snapshot: Snapshot, release: Release, roots: Mapping[str, Root], loo
     if stage is Stage.REFUSED:
         release.refused = refused
     ledger.move(snapshot, release, stage)
+    announcing.remind(snapshot, release, lookups)
     if stage.active:
         snapshot.timers.append(release.expires_at + 1)
 
@@ -114,6 +116,7 @@ def _sort_out(snapshot: Snapshot, release: Release, roots: Mapping[str, Root], l
     """Takes the roots that need no apply, or cannot have one, out of the way of the others (R4)."""
     if release.stage is Stage.PLANNING:
         match_reviews(snapshot, release, lookups)
+        explaining.explain(snapshot, release, roots, lookups)
     unclaimed = snapshot.unclaimed(release)
     bars = {plan.id: bar(plan) for plan in unclaimed}
     if idle := [plan for plan in unclaimed if not (plan.has_changes or bars[plan.id])]:
@@ -165,12 +168,16 @@ def may_run(known: ApprovalFacts, job: Job | None) -> Refused | None:
 
 
 def _ask_for_apply(snapshot: Snapshot, release: Release) -> None:
+    plans = [plan for plan in snapshot.staying(release) if plan.has_changes]
+    pulls = [pull.number for pull in release.carrying([plan.root.name for plan in plans])]
+    headline = Gist.of(change for plan in plans for change in plan.changes).headline(pulls, release.commit)
     job = Job(
         subject=release.subject,
         kind="apply",
+        title=f"Apply {release.environment_name[:60]}: {headline}",
         environment=release.environment,
         checkout=release.checkout,
-        legs=apply_legs(snapshot.staying(release)),
+        legs=apply_legs(plans),
         created_at=snapshot.now,
     )
     snapshot.jobs[job.id], release.job = job, job.id

@@ -29,7 +29,8 @@ def record_shown(
     unresolved, changed = snapshot.unresolved_releases, False
     for release in (each for each in snapshot.own_releases if each.id in texts):
         stage, by_pull = texts[release.id]
-        release.settled = not stage.active and release not in unresolved and release.id not in naming
+        owing = release in unresolved or release.id in naming or release.to_mention
+        release.settled = not (stage.active or owing)
         changed |= release.settled
         for included in release.included if stage not in (Stage.PLANNING, Stage.APPLYING) else ():
             changed |= _hand_out(snapshot, release, included, stage, by_pull[included.number])

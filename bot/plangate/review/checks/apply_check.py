@@ -23,13 +23,16 @@ from plangate.review.checks.check import (
     paragraphs,
     stalled,
 )
+from plangate.review.checks.failed_apply import first_error
 from plangate.review.checks.phrases import arguments_warning
 from plangate.review.checks.release_status import status
 from plangate.review.checks.release_view import ReleaseView
-from plangate.review.markdown import link, plural
-from plangate.review.output import Output
+from plangate.review.checks.unreviewed_changes import unreviewed
+from plangate.review.markdown import clip, link, plural, visible
+from plangate.review.output import MAX_TITLE_BYTES, Output
 
 PLAN_BYTES = 60_000
+_NAMED_IN_TITLE = 2
 
 _SUPERSEDED = (
     "**None of the changes that this pull request showed is in this plan.** A later commit has reverted or "
@@ -54,27 +57,25 @@ _CONCLUSIONS: dict[Stage, Conclusion] = {
 def apply_check(view: ReleaseView, plan: str = "") -> Check:
     """`plan` is the Markdown of the release's plans."""
     release, (title, advice) = view.release, status(view)
+    warning = arguments_warning(view.plans)
     summary = paragraphs(
         notes(view.notices),
-        arguments_warning(view.plans),
-        advice,
-        details.outcomes(view),
+        *((advice, warning) if release.stage is Stage.FAILED else (warning, advice)),
+        details.denials(view),
         details.asked(view),
         details.turned_down(view),
         details.half_moves(view),
-        details.unreviewed(view),
+        unreviewed(view),
         details.departures(view.left, view.holds),
         details.unsafe(view),
         details.facts(view),
         details.others(view),
     )
     conclusion = _CONCLUSIONS.get(release.stage, "failure")
-    if release.stage is Stage.APPLIED and view.waiting and not view.set_aside:
-        title += f", with {plural(len(view.waiting), 'root')} still to come"
     roots = tuple(Shown(root=each.root.name, plan=each.id) for each in view.plans)
     return Check(
         conclusion="failure" if conclusion == "success" and view.set_aside else conclusion,
-        output=Output(title=title, summary=summary, text=plan),
+        output=Output(title=_title(view, title), summary=summary, text=plan),
         offer=Offer(commit=release.commit, release=release.id, roots=roots, missing=len(release.missing)),
         buttons=tuple(button for button, offered in _buttons(view) if offered),
         details_url=view.run_url,
@@ -111,6 +112,22 @@ def waiting(commit: str, waits: Mapping[str, Wait]) -> Check:
 
 def broken(commit: str, error: str) -> Check:
     return stalled("plangate cannot move this release on", commit, error)
+
+
+def _title(view: ReleaseView, title: str) -> str:
+    """Adds to the status. GitHub shows a title as plain text."""
+    stage = view.release.stage
+    if stage is Stage.APPLIED and view.waiting and not view.set_aside:
+        title += f", with {plural(len(view.waiting), 'root')} still to come"
+    elif stage is Stage.FAILED and not view.recovery and (error := first_error(view)):
+        title += f": {' '.join(error.split())}"
+    elif stage.active and stage is not Stage.PLANNING:
+        gist = view.gist
+        others = len(gist.destroyed[_NAMED_IN_TITLE:]) + gist.more_destroyed
+        title += f": {view.headline}"
+        title += f". Destroys {', '.join(gist.destroyed[:_NAMED_IN_TITLE])}" if gist.destroyed else ""
+        title += f" and {others:,} more" if others else ""
+    return clip(visible(title), MAX_TITLE_BYTES)
 
 
 def _buttons(view: ReleaseView) -> list[tuple[Button, bool]]:

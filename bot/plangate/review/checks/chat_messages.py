@@ -10,7 +10,13 @@ from plangate.policy.notices import Notice, Topic
 _MOST_NAMES = 5
 _NAME_CHARACTERS = 80
 # Escaping is not enough: receivers find addresses and mentions in plain text, some even in code.
-_LOOKALIKES = {".": "\N{ONE DOT LEADER}", "@": "\N{FULLWIDTH COMMERCIAL AT}", ":": "\N{RATIO}"}
+_LOOKALIKES = {
+    ".": "\N{ONE DOT LEADER}",
+    "@": "\N{FULLWIDTH COMMERCIAL AT}",
+    ":": "\N{RATIO}",
+    "[": "\N{FULLWIDTH LEFT SQUARE BRACKET}",
+    "]": "\N{FULLWIDTH RIGHT SQUARE BRACKET}",
+}
 
 
 def message(notice: Notice, repository: str, web: str) -> str:
@@ -25,14 +31,18 @@ def message(notice: Notice, repository: str, web: str) -> str:
     match notice.topic:
         case Topic.DRIFT:
             head = f"*New drift* in {where}."
-        case Topic.WAITING:
+        case Topic.WAITING | Topic.REMINDER:
             steps = ["a policy owner's waiver"] * notice.waiver + ["the Apply button"] * notice.button
             steps += [f"a reviewer ({_names(notice.reviewers)})"] * bool(notice.reviewers)
-            head = f"*A release waits for approval* in {where}. It needs {', then '.join(steps)}."
+            waits = "waits" if notice.topic is Topic.WAITING else "has waited a day"
+            head = f"*A release {waits} for approval* in {where}. It needs {', then '.join(steps)}."
         case Topic.FAILED:
             head = f"*An apply failed* in {where}."
         case _:
             assert_never(notice.topic)
+    if gist := notice.gist:
+        head += f"\nThe plan: {gist.tally}."
+        head += f" It destroys {_names(gist.destroyed, gist.more_destroyed)}." if gist.destroyed else ""
     return f"{head}\n{facts}. {checks}"
 
 
@@ -43,13 +53,13 @@ def body(webhook: str, text: str) -> dict[str, object]:
 
 
 def _name(text: str) -> str:
-    short = re.sub(r"[^\w /-]", lambda found: _LOOKALIKES.get(found[0], "?"), text[:_NAME_CHARACTERS])
+    short = re.sub(r'[^\w /"…-]', lambda found: _LOOKALIKES.get(found[0], "?"), text[:_NAME_CHARACTERS])
     return f"`{short}{'…' * (len(text) > _NAME_CHARACTERS)}`"
 
 
-def _names(texts: Sequence[str]) -> str:
-    more = f" and {len(texts) - _MOST_NAMES:,} more" if len(texts) > _MOST_NAMES else ""
-    return ", ".join(map(_name, texts[:_MOST_NAMES])) + more
+def _names(texts: Sequence[str], more: int = 0) -> str:
+    more += len(texts[_MOST_NAMES:])
+    return ", ".join(map(_name, texts[:_MOST_NAMES])) + (f" and {more:,} more" if more else "")
 
 
 def _link(label: str, url: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from plangate.policy.holds import Hold
-from plangate.policy.plan import Departure, Plan, PlanState, protected
+from plangate.policy.plan import Departure, Plan, protected
 from plangate.policy.releases.progress import bar
 from plangate.policy.releases.scheduling import Wait
 from plangate.policy.stages import Stage
@@ -17,7 +17,7 @@ from plangate.review.checks.command_lines import held, hold_lines
 from plangate.review.checks.phrases import change_line
 from plangate.review.checks.release_view import ReleaseView
 from plangate.review.checks.remarks import denial_lines, waived_by
-from plangate.review.markdown import clip, code, fence, link, names, plural, text
+from plangate.review.markdown import link, names, plural, text
 
 _DEPARTURES = {
     Departure.REMOVED: "left, because the default branch no longer has it",
@@ -126,41 +126,15 @@ def half_moves(view: ReleaseView) -> str:
     return paragraphs(explanation, bullets(lines, 8000)) if lines and view.release.stage.active else ""
 
 
-def unreviewed(view: ReleaseView) -> str:
-    lines = [
-        change_line(plan.root.name, change)
-        for plan in view.changing
-        if (digests := set(view.release.unreviewed.get(plan.root.name, ())))
-        for change in plan.changes
-        if change.digest in digests
-    ]
-    if not lines:
-        return ""
-    explanation = (
-        f"**{plural(len(lines), 'change')} that no pull request showed.** The cause is drift, a direct push, "
-        "a merge past the gate, an apply that failed or was abandoned, or pull requests that interact."
-    )
-    if any(plan.root.terragrunt or plan.root.reads for plan in view.changing):
-        explanation += " What a pull request planned on mock outputs or stand-ins does not count as shown."
-    return paragraphs(explanation, bullets(lines, 10_000))
-
-
 def unsafe(view: ReleaseView) -> str:
     plans = [plan for plan in view.shown_plans if bar(plan) is Stage.UNSAFE and not plan.state.claimed]
     return bullets([line for plan in plans for line in _why_unsafe(plan)], 5000)
 
 
-def outcomes(view: ReleaseView) -> str:
-    if view.release.stage is Stage.NEEDS_WAIVER:
-        return bullets(denial_lines([plan for plan in view.plans if plan.needs_waiver]), 10_000)
-    if view.release.stage is not Stage.FAILED or not any(plan.state.claimed for plan in view.plans):
+def denials(view: ReleaseView) -> str:
+    if view.release.stage is not Stage.NEEDS_WAIVER:
         return ""
-    failures = [_failure(plan) for plan in view.changing if plan.state.unfinished]
-    applied = names(plan.root.name for plan in view.changing if plan.state is PlanState.APPLIED)
-    untouched = names(plan.root.name for plan in view.changing if not plan.state.claimed)
-    return paragraphs(
-        applied and f"Applied: {applied}.", untouched and f"Not started: {untouched}.", *failures[:3]
-    )
+    return bullets(denial_lines([plan for plan in view.plans if plan.needs_waiver]), 10_000)
 
 
 def _why_unsafe(plan: Plan) -> list[str]:
@@ -173,38 +147,6 @@ def _why_unsafe(plan: Plan) -> list[str]:
             "`extra_arguments`. Take that out."
         ]
     return [f"The state of {name(root)} would not outlive the job. Add a remote `backend`."]
-
-
-def _failure(plan: Plan) -> str:
-    root, result = name(plan.root.name), plan.result
-    tool = "tofu" if plan.root.tool == "opentofu" else "terraform"
-    if result is None and plan.state is PlanState.CLAIMED:
-        return f"**{root} was not touched.** Its job ended before the apply began."
-    if result is None:
-        return (
-            f"**{root} did not report back.** Its job ended during the apply, "
-            "so resources may exist that the "
-            f"state lacks, and the state may still be locked. If the next apply names a lock, run "
-            f"`{tool} force-unlock` with that id in {name(plan.root.dir)}. If the run has an artifact "
-            "`unsaved-state-…`, its log says how to get the state back: do that before anything else."
-        )
-    errors = "\n\n".join(
-        f"{d.summary}\n{d.detail}".strip() for d in result.diagnostics if d.severity == "error"
-    )
-    unlock = (
-        "A state lock is in the way. Make sure that nothing is running, "
-        f"then in {name(plan.root.dir)} run:\n\n"
-        + fence(f"{tool} force-unlock {clip(result.lock, 200)}", "sh")
-        if result.lock
-        else ""
-    )
-    finished = bullets([code(clip(address, 200)) for address in result.completed], 2000)
-    return paragraphs(
-        f"**{root} failed.**",
-        errors and fence(clip(errors, 2000)),
-        paragraphs("These were finished:", finished) if finished else "No resource was finished.",
-        unlock,
-    )
 
 
 def facts(view: ReleaseView, max_bytes: int = 5000) -> str:

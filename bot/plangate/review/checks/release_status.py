@@ -4,19 +4,16 @@ from typing import assert_never
 
 from plangate.policy.access import Act
 from plangate.policy.stages import Stage
-from plangate.review.checks import refusals
+from plangate.review.checks import failed_apply, refusals
 from plangate.review.checks.check import (
     name,
-    paragraphs,
     people,
 )
 from plangate.review.checks.phrases import ALWAYS_MOCKED, who_may
 from plangate.review.checks.plan_check import waiting_for_run
 from plangate.review.checks.release_view import ReleaseView
 from plangate.review.checks.remarks import on_mocks
-from plangate.review.markdown import clip, fence, link, names, plural, text
-from plangate.source.root import Root
-from plangate.terraform.conventions import COMMANDS
+from plangate.review.markdown import link, names, plural
 
 
 def status(view: ReleaseView) -> tuple[str, str]:
@@ -120,46 +117,14 @@ def status(view: ReleaseView) -> tuple[str, str]:
         case Stage.EXPIRED:
             return "Expired", f"Nobody approved the plan in time. {again}"
         case Stage.FAILED if view.recovery:
-            return "The state could not be saved", _recovery_advice(view)
+            return "The state could not be saved", failed_apply.account(view, replan)
         case Stage.FAILED:
-            cause = text(clip(view.run_failure or "", 1000))
-            if not any(plan.state.claimed for plan in view.plans):
-                return "The apply did not start", f"{cause} {again}".strip()
-            return "The apply failed", f"{cause} A saved plan is never tried twice. {replan}".strip()
+            began = any(plan.state.claimed for plan in view.plans)
+            return "The apply failed" if began else "The apply did not start", failed_apply.account(
+                view, replan
+            )
         case _:
             assert_never(view.release.stage)
-
-
-def _recovery_advice(view: ReleaseView) -> str:
-    steps = [
-        paragraphs(
-            f"In {name(plan.root.dir)}, this writes it to `errored.tfstate`:",
-            fence(view.recovery[plan.root.name], "sh"),
-            f"Then run `{_program(plan.root)} state push errored.tfstate` there"
-            + (
-                "."
-                if plan.root.run.workspace == "default"
-                else f", in the workspace {name(plan.root.run.workspace)}."
-            ),
-        )
-        for plan in view.plans
-        if plan.root.name in view.recovery
-    ]
-    who = who_may(Act.RECOVER, [view.release.environment])
-    return paragraphs(
-        f"**The apply changed {names(view.recovery)} and could not write the state.** An encrypted copy is "
-        "among the run's artifacts. A plan made without it would create things twice.",
-        *steps[:10],
-        "If the push finds the state locked, the job could not free it either. Run `force-unlock` with the "
-        "id that the error names, and push again.",
-        f"Last, press **State is back** on the apply check. For all of this you must be {who}."
-        if view.unsaved
-        else "Someone has pressed **State is back**, so plangate plans the root again.",
-    )
-
-
-def _program(root: Root) -> str:
-    return "terragrunt" if root.terragrunt else COMMANDS[root.tool]
 
 
 def _waiver_advice(view: ReleaseView) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from plangate.policy.gist import Gist
 from plangate.policy.holds import Hold
 from plangate.policy.plan import Plan
 from plangate.policy.records import Release
@@ -33,6 +34,15 @@ class ReleaseView:
     @property
     def changing(self) -> list[Plan]:
         return [plan for plan in self.plans if plan.has_changes]
+
+    @property
+    def gist(self) -> Gist:
+        return Gist.of(change for plan in self.changing for change in plan.changes)
+
+    @property
+    def headline(self) -> str:
+        pulls = self.release.carrying([plan.root.name for plan in self.changing])
+        return self.gist.headline([pull.number for pull in pulls], self.release.commit)
 
     @property
     def shown_plans(self) -> list[Plan]:

@@ -1,0 +1,44 @@
+"""Single questions about other subjects' records, which are too rare for a snapshot to load."""
+
+from sqlalchemy import select
+
+from plangate.policy.commands import Verb
+from plangate.policy.drift import Finding
+from plangate.policy.records import CheckWrite, DriftWatch, Job, Pull, Release, Request
+from plangate.policy.subject import Subject
+from plangate.store.database import Database
+
+
+async def overrider(db: Database, pull: Subject, head: str) -> str | None:
+    async with db.session() as session:
+        found = await session.scalars(select(Request).filter_by(subject=pull, accepted=True).order_by("id"))
+    logins = [each.login for each in found if (each.command.verb, each.offer.commit) == (Verb.OVERRIDE, head)]
+    return logins[-1] if logins else None
+
+
+async def drift_findings(db: Database, watch: Subject) -> dict[str, Finding]:
+    async with db.session() as session:
+        found = await session.scalar(select(DriftWatch).filter_by(subject=watch))
+    return found.findings if found else {}
+
+
+async def abandoned(db: Database, repository: int, commit: str) -> int | None:
+    """The pull request that a release applied this commit from, unless it has been merged."""
+    async with db.session() as session:
+        releases = await session.scalars(select(Release).filter_by(repository=repository, commit=commit))
+        for number in [number for each in releases for number in each.subject.pulls]:
+            pull = await session.get(Pull, (repository, number))
+            if pull and pull.merge_commit is None:
+                return number
+    return None
+
+
+async def check_showing(db: Database, job: Job) -> int | None:
+    """The latest check run of the job's release. A later release may have taken over that check's name."""
+    async with db.session() as session:
+        release = await session.scalar(select(Release).filter_by(subject=job.subject, job=job.id))
+        if release is None:
+            return None
+        query = select(CheckWrite).filter_by(repository=release.repository, commit=release.commit)
+        writes = await session.scalars(query)
+    return max((w.run_id for w in writes if w.run_id and w.offer.release == release.id), default=None)

@@ -1,0 +1,30 @@
+"""The link on a run's page, which leads an approver to the plan.
+
+A dispatch can carry nothing but the job's id, and a check's address changes each time it is written. So the
+workflow links here, and the address is chosen at the click.
+"""
+
+import re
+
+from aiohttp import web
+
+from plangate.passes.bot import Bot
+from plangate.policy.records import KnownRepository
+from plangate.store import history
+from plangate.store.shared import find_job
+
+ROUTE = "/plan/{job}"
+
+
+async def follow(bot: Bot, request: web.Request) -> web.Response:
+    """It needs no login: only those who can see the run know the id, and GitHub guards what it leads to."""
+    job_id = request.match_info["job"]
+    job = await find_job(bot.db, job_id) if re.fullmatch("[0-9a-f]{20}", job_id) else None
+    if job is None:
+        return web.Response(status=404, text="plangate has no record of this run.\n")
+    async with bot.db.session() as session:
+        repository = await session.get_one(KnownRepository, job.subject.repository)
+    run_id, commit = await history.check_showing(bot.db, job), job.checkout.merge or job.checkout.commit
+    page = f"runs/{run_id}" if run_id else f"commit/{commit}/checks"
+    headers = {"Location": f"{bot.app.host.web}/{repository.name}/{page}", "Cache-Control": "no-store"}
+    return web.Response(status=302, headers=headers)
