@@ -53,7 +53,7 @@ def test_a_retired_root_is_acknowledged_approved_and_destroyed_and_can_then_be_d
     assert team.close(1, merge=True).settle().check().output.title == "Waiting for Apply"
     assert (team.has(), team.press(Verb.APPLY).settle().has()) == ("a b", "")
     assert to_acknowledge(team, app=None) == [] and gate(team, 2).conclusion == "success"
-    assert team.verdicts[2].empty == ("app",)
+    assert gate(team, 2).output.title == "1 empty root deleted"
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,8 @@ def sections(verdict: Verdict) -> list[Section]:
         found = [Section(title, advice, [text(each.title) for each in found])]
     if not found:
         edits = _edits_accepted(verdict)
-        found = [passed(verdict.roots), *edits] if verdict.roots or not (edits or verdict.unread) else edits
+        says_more = edits or verdict.unread or verdict.empty
+        found = [passed(verdict.roots), *edits] if verdict.roots or not says_more else edits
     return _with_remarks(found, verdict)
 
 

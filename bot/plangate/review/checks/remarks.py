@@ -14,6 +14,9 @@ _ON_MOCKS = (Block.MOCKED, Block.ALWAYS_MOCKED, Block.STAYS_MOCKED)
 
 def remarks(verdict: Verdict) -> Iterator[Section]:
     """Their titles are made to follow another."""
+    if verdict.empty:
+        title = f"{plural(len(verdict.empty), 'empty root')} deleted"
+        yield Section(title, f"The state of {names(verdict.empty)} is empty, so nothing is orphaned.")
     if verdict.unread:
         advice = (
             "Nothing was planned for these. If one should be, list its directory under `roots` in the "
