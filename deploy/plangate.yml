@@ -65,4 +65,4 @@ jobs:
           JOB: ${{ inputs.job }}
         run: |
           [[ $JOB =~ ^[0-9a-f]+$ ]] || exit 1
-          echo "### [Read the plan before you approve]($PLANS/$JOB)" >>"$GITHUB_STEP_SUMMARY"
+          echo "### [Read what you are approving]($PLANS/$JOB)" >>"$GITHUB_STEP_SUMMARY"

@@ -56,7 +56,7 @@ async def test_bumping_replicas_is_seen_acknowledged_approved_and_applied(make_w
         assert (run.status, lab.replicas) == ("waiting", 2)
         job = run.inputs["job"]
         assert run.title == f"Apply dev: replace 1 (#1) [{job}]"
-        assert run.summary == f"### [Read the plan before you approve]({world.url}/plan/{job})\n"
+        assert run.summary == f"### [Read what you are approving]({world.url}/plan/{job})\n"
         assert [len(each.side_jobs) for each in lab.repo.runs] == [0, 0, 1]
 
         run.approve(by="reviewer")

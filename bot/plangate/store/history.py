@@ -7,6 +7,7 @@ from plangate.policy.drift import Finding
 from plangate.policy.records import CheckWrite, DriftWatch, Job, Pull, Release, Request
 from plangate.policy.subject import Subject
 from plangate.store.database import Database
+from plangate.store.tables import releases, unlocks
 
 
 async def overrider(db: Database, pull: Subject, head: str) -> str | None:
@@ -34,11 +35,13 @@ async def abandoned(db: Database, repository: int, commit: str) -> int | None:
 
 
 async def check_showing(db: Database, job: Job) -> int | None:
-    """The latest check run of the job's release. A later release may have taken over that check's name."""
+    """The latest check run of what the job is for. A later release may have taken over that check's name."""
+    its, commit = {"subject": job.subject, "job": job.id}, job.checkout.merge or job.checkout.commit
     async with db.session() as session:
-        release = await session.scalar(select(Release).filter_by(subject=job.subject, job=job.id))
-        if release is None:
-            return None
-        query = select(CheckWrite).filter_by(repository=release.repository, commit=release.commit)
-        writes = await session.scalars(query)
-    return max((w.run_id for w in writes if w.run_id and w.offer.release == release.id), default=None)
+        table = unlocks if job.kind == "unlock" else releases
+        owner = await session.scalar(select(table.c.id).filter_by(**its))
+        writes = await session.scalars(
+            select(CheckWrite).filter_by(repository=job.subject.repository, commit=commit)
+        )
+    own = (each for each in writes if owner and owner in (each.offer.release, each.offer.unlock))
+    return max((each.run_id for each in own if each.run_id), default=None)
