@@ -215,6 +215,13 @@ def test_a_replacement_lasts_until_its_claim_or_discard(then, lasts):
     assert (team.plan() is not first, team.plan().arguments) == (True, REPLACE if lasts else ())
 
 
+def test_whoever_asks_for_a_replacement_is_its_author():
+    team = Operators(dev={"self_approval": False}, app="a").push(app="b")
+    team.say(f"release -d app -- {REPLACE[0]}").settle()
+    assert team.press(Verb.APPLY, login="bob").settle().has() == "a"
+    assert team.press(Verb.APPLY, login="carol").settle().has() == "b"
+
+
 @pytest.mark.parametrize(
     ("text", "place", "why"),
     [

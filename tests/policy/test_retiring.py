@@ -50,7 +50,7 @@ def retired(**more):
 def test_a_retired_root_is_acknowledged_approved_and_destroyed_and_can_then_be_deleted():
     team = Team(app="a b", dev={})
     assert to_acknowledge(team, app=GONE) == ["app"] and gate(team, 1).conclusion == "success"
-    assert team.close(1, merge=True).settle().check().output.title == "Waiting for Apply"
+    assert team.close(1, merge=True).settle().check().output.title.startswith("Waiting for Apply: destroy 2")
     assert (team.has(), team.press(Verb.APPLY).settle().has()) == ("a b", "")
     assert to_acknowledge(team, app=None) == [] and gate(team, 2).conclusion == "success"
     assert gate(team, 2).output.title == "1 empty root deleted"
@@ -205,7 +205,7 @@ def test_r8_a_dependency_that_is_turned_round_is_no_deadlock():
 
 def test_r8_a_push_past_the_gate_destroys_nothing_that_is_needed_and_holds_up_no_later_environment():
     team = Team(net="a", app="^net", prod_db="a", dev=UNATTENDED, prod=AFTER_DEV).push(net=GONE).settle()
-    assert "`net`: `app` must be" in waits(team, "dev")
+    assert "`net`: `app` must first stop depending on it" in waits(team, "dev")
     assert applied(team.merge(prod_db="b").merge(app="^net b").settle()) == ["app", "prod_db"]
 
 

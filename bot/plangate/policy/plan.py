@@ -51,6 +51,8 @@ class Departure(StrEnum):
     ASKED_AGAIN = "asked_again"
     OVERTAKEN = "overtaken"
     OUTPUTS = "outputs"
+    # It is retired, and a root depends on it after all (R8).
+    NEEDED = "needed"
     # It waits for a waiver in a release of its own.
     DENIED = "denied"
     HALF_A_MOVE = "half_a_move"

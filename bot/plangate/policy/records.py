@@ -257,7 +257,10 @@ class Release:
 
     @property
     def authors(self) -> list[str]:
-        return list(dict.fromkeys(login for pull in self.included for login in (pull.author, *pull.pushers)))
+        """Whoever asks for a replacement is its author."""
+        askers = [each.login for asked in self.asked.values() for each in asked if each.arguments]
+        writers = [login for pull in self.included for login in (pull.author, *pull.pushers)]
+        return list(dict.fromkeys([*writers, *askers]))
 
     @property
     def repeats_unsaved(self) -> bool:

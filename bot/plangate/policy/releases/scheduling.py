@@ -33,6 +33,8 @@ class Wait:
     set_aside: tuple[tuple[str, str], ...] = ()
     # Of those roots again, the ones that are held.
     held: tuple[tuple[str, Hold], ...] = ()
+    # It is retired, and these roots stay and depend on it (R8).
+    needed_by: tuple[str, ...] = ()
     # It is new, and has the state of these roots. Each of two pull requests can pass its gate with that.
     same_state: tuple[str, ...] = ()
 
@@ -105,6 +107,9 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
             continue
         latest = max(standing.due_at, default=snapshot.now)
         below = held_back.get(name, set())
+        staying = {
+            each for each in below if each in roots and name in roots[each].uses and not roots[each].retired
+        }
         above = ancestors(root, roots) | sources[name] | (going & root.uses)
         after = () if standing.is_hurried(root) else root.environment.after
         stopped = [
@@ -122,7 +127,8 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
             lock=standing.locked_by,
             earlier_release=bool(standing.release or standing.applying) and standing.locked_by is None,
             unsaved=unsaved.get(name),
-            dependencies=tuple(sorted((unfinished & above) | below)),
+            dependencies=tuple(sorted((unfinished & above) | (below - staying))),
+            needed_by=tuple(sorted(staying)),
             environments=tuple(each for each in after if backlogs[each].holds_up(latest, pulls[name])),
             set_aside=tuple((other, aside[other]) for other in stopped if other in aside),
             held=tuple((other, holds[other]) for other in stopped if other in holds),
@@ -153,7 +159,7 @@ def departures(snapshot: Snapshot, release: Release, roots: Mapping[str, Root]) 
     """By plan, why its root must leave the release."""
     plans = snapshot.unclaimed(release)
     needed = holding_back(snapshot, roots) if any(plan.root.retired for plan in plans) else {}
-    return {plan.id: Departure.RULES for plan in plans if plan.root.name in needed} | {
+    return {plan.id: Departure.NEEDED for plan in plans if plan.root.name in needed} | {
         plan.id: departure
         for plan in plans
         if (departure := why_leave(snapshot, plan, roots.get(plan.root.name)))

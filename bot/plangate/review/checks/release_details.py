@@ -31,6 +31,7 @@ _DEPARTURES = {
     Departure.ASKED_AGAIN: "left, because someone asked for a new plan with `plangate release`",
     Departure.OVERTAKEN: "left, because its state, or that of a root it depends on, may have changed",
     Departure.OUTPUTS: "left, because another release is about to change an output that it uses",
+    Departure.NEEDED: "left, because it is retired and another root still depends on it",
     Departure.DENIED: "left to wait for a waiver in a release of its own, because a policy denies its plan",
     Departure.HALF_A_MOVE: "left, because nobody pressed **Apply** for what it destroys",
     Departure.PLAN_FAILED: "was set aside, because its plan or its policies failed",
@@ -94,6 +95,7 @@ def _wait_reason(wait: Wait) -> str:
             for root, commit in wait.set_aside[:5]
         ),
         *hold_lines(dict(wait.held))[:5],
+        wait.needed_by and f"{names(wait.needed_by)} must first stop depending on it, or be retired too.",
         wait.same_state
         and f"It has the same state as {names(wait.same_state)}, so each would destroy what the other made. "
         "Give it a `backend` key or a workspace of its own.",
