@@ -5,6 +5,7 @@ import socket
 import sys
 
 from tests.demo import auto, page, story
+from tests.demo.scripts import STORIES
 from tests.support import tools
 
 PROGRAMS = ("tofu", "terraform")
@@ -19,7 +20,7 @@ def parse_arguments():
     parser.add_argument(
         "--port", type=int, default=0, help="the page's port on 127.0.0.1 (default: a free one)"
     )
-    parser.add_argument("--story", choices=story.STORIES, help="default: the first, or with --auto all")
+    parser.add_argument("--story", choices=STORIES, help="default: the first, or with --auto all")
     parser.add_argument("--tool", choices=PROGRAMS, help="default: the first that is installed")
     return parser.parse_args()
 
@@ -57,7 +58,7 @@ def main():
     for name in (program, "providers"):
         if not tools.find(name):
             return f"The demo needs {name}. {tools.HOW_TO_GET[name]}"
-    names = [arguments.story] if arguments.story else list(story.STORIES)
+    names = [arguments.story] if arguments.story else list(STORIES)
     try:
         return asyncio.run(run(program, names, None if arguments.auto else listen(arguments.port)))
     except (KeyboardInterrupt, asyncio.CancelledError):

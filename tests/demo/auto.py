@@ -1,16 +1,11 @@
 """The story, unattended."""
 
+import re
 import textwrap
 
-from tests.demo.story import GATE
+from tests.demo.scripts import GATE
+from tests.demo.story import PEOPLE
 from tests.fake_github import Refused
-
-MOVES = [
-    ("writer", "Merge", None),
-    ("reader", "Acknowledge", GATE),
-    ("writer", "Acknowledge", GATE),
-    ("writer", "Merge", None),
-]
 
 
 async def play(story):
@@ -29,23 +24,38 @@ async def play(story):
                     _say(
                         textwrap.indent(check.summary.split("\n\n")[0].removeprefix("> [!WARNING]\n> "), "  ")
                     )
+        for comment in story.conversation:
+            if comment.author not in PEOPLE and comment.id not in seen:
+                seen[comment.id] = comment.body
+                _say(f"{comment.author} replies: {_visible(comment.body)}")
 
-    print(f"\nThe file on disk says {story.on_disk}. Bundles go to {story.store}.")
+    print(f"\nBundles go to {story.store}.")
+    _show_disk(story)
     print(f"\nauthor opens #{story.pull.number}, {story.pull.title}", flush=True)
     await report()
-    for person, action, check in MOVES + [("reviewer", "Approve", None)] * len(story.script.roots):
-        print(f"\n{person} presses {action}", flush=True)
+    approvals = [("reviewer", "Approve", story.gated)] * len(story.script.roots)
+    for person, action, *subject in [*story.script.moves, *approvals]:
+        print(f"\n{person} presses {': '.join([action, *subject])}", flush=True)
         try:
-            story.act(person, action, check)
+            story.act(person, action, *subject)
         except Refused as refusal:
             _say(f"Refused: {refusal}")
         await report()
 
     print("\nThe comment on the pull request, with the receipt\n")
-    for comment in story.pull.comments:
-        _say(comment.body)
-    print(f"\nThe file on disk says {story.on_disk}.")
+    _say(_visible(story.summary.body))
+    _show_disk(story)
     return story.is_applied
+
+
+def _show_disk(story):
+    print("\nOn disk")
+    for name, text in story.on_disk.items():
+        _say(f"{name}: {text}")
+
+
+def _visible(markdown):
+    return re.sub(r"<!--.*?-->", "", markdown).strip()
 
 
 def _say(text):

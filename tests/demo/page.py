@@ -9,8 +9,9 @@ from pathlib import Path
 import jinja2
 from aiohttp import web
 
-from tests.demo import diff, markdown
-from tests.demo.story import GATE, PEOPLE, STEPS
+from tests.demo import diff, hints, markdown
+from tests.demo.scripts import GATE
+from tests.demo.story import PEOPLE
 from tests.fake_github import Refused
 
 HERE = Path(__file__).parent
@@ -31,7 +32,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {"markdown": functools.lru_cache(markdown.render), "log": readable_log}
-TEMPLATES.globals |= {"GATE": GATE, "PEOPLE": PEOPLE, "STEPS": STEPS}
+TEMPLATES.globals |= {"GATE": GATE, "PEOPLE": PEOPLE}
 
 
 @asynccontextmanager
@@ -56,13 +57,15 @@ class Page:
 
     async def show(self, request):
         story, person = self.story, _person(request)
-        annotations = [note for check in story.pull.checks.values() for note in check.annotations]
+        annotations = [
+            note | {"check": name} for name, check in story.pull.checks.items() for note in check.annotations
+        ]
         html = TEMPLATES.get_template("page.html").render(
             files=await asyncio.to_thread(self._files, annotations),
             story=story,
             pull=story.pull,
             person=person,
-            hint=story.hint(person),
+            hint=hints.hint(story, person),
         )
         return web.Response(text=html, content_type="text/html", headers=HEADERS)
 
@@ -72,7 +75,7 @@ class Page:
             raise web.HTTPUnsupportedMediaType
         try:
             click = await request.json()
-            self.story.act(_person(request), click["action"], click.get("check"))
+            self.story.act(_person(request), click["action"], click.get("subject"))
         except Refused as refusal:
             return web.Response(status=409, text=str(refusal))
         except (KeyError, TypeError, ValueError):

@@ -1,57 +1,17 @@
-"""A pull request: what a visitor can do with it, and what comes next."""
+"""A pull request: what a visitor can do with it, and how it stands."""
 
-from collections.abc import Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.demo.layers import create_layers
+from plangate.review.checks.pull_comment import MARKER
+from tests.demo.scripts import STORIES
 from tests.fake_github import Refused
 from tests.support import tools
 from tests.support.azurite import azurite
-from tests.support.lab import create_lab
 from tests.support.world import World
 
-PEOPLE = {"reader": "can only read", "writer": "can write and merge", "reviewer": "approves dev-cd"}
-STEPS = ("Plan", "Acknowledge", "Merge", "Approve", "Apply")
-GATE, APPLY = "plangate", "plangate / apply dev"
-
-
-@dataclass(frozen=True)
-class Hint:
-    step: int  # how many of STEPS are done
-    text: str  # Markdown
-    working: bool = False
-
-
-@dataclass(frozen=True)
-class Script:
-    create: Callable
-    open_pull: Callable
-    danger: str
-    # The roots in the order in which they are applied, each after its own approval.
-    roots: tuple[str, ...]
-    # What the file on disk has at the end.
-    ending: str
-
-
-STORIES = {
-    "replicas": Script(
-        create_lab,
-        lambda lab: lab.scale(3),
-        "This one-line change replaces a resource",
-        ("lab",),
-        '"replicas":3',
-    ),
-    "layers": Script(
-        create_layers,
-        lambda layers: layers.move("10.0.2.0/24"),
-        "This edit to `network` replaces a database in another root",
-        ("network", "database"),
-        '"subnet":"10.0.2.0/24"',
-    ),
-}
+PEOPLE = {"reader": "can only read", "writer": "can write and merge", "reviewer": "approves applies"}
 
 
 @asynccontextmanager
@@ -79,80 +39,60 @@ class Story:
         self.repo = lab.repo
         self.program = program
         self.store = store
+        self.gated = f"{script.environment}-cd"
         self.pull = script.open_pull(lab)
+        self._files = sorted(lab.file.parent.iterdir())
 
     @property
     def on_disk(self):
-        """None in the midst of an apply, which deletes the file before it writes the new one."""
-        try:
-            return self.lab.file.read_text()
-        except FileNotFoundError:
-            return None
+        return {path.name: _read(path) for path in self._files}
 
     @property
     def is_applied(self):
-        return self.script.ending in (self.on_disk or "")
+        return self.script.ending in _read(self.lab.file)
 
     @property
-    def waiting_run(self):
-        return next((run for run in self.repo.runs if run.asking("reviewers")), None)
+    def is_running(self):
+        return any(run.status in ("queued", "in_progress") for run in self.repo.runs)
+
+    @property
+    def waiting_runs(self):
+        """The runs that wait for a reviewer, by the name of their GitHub environment."""
+        return {job.environment.name: run for run in self.repo.runs for job in run.asking("reviewers")}
 
     @property
     def release_checks(self):
         return self.repo.checks(self.pull.merge_commit) if self.pull.merged else {}
 
-    def act(self, person, action, check=None):
-        """Merge, Approve, Reject, or the label of a button on the check of that name. Raises `Refused`."""
-        if check:
-            (self.pull.checks | self.release_checks)[check].press(action, by=person)
-        elif action == "Merge":
+    @property
+    def summary(self):
+        """The comment that the bot edits in place."""
+        by_bot = (comment for comment in self.pull.comments if comment.author not in PEOPLE)
+        return next((comment for comment in by_bot if MARKER in comment.body), None)
+
+    @property
+    def conversation(self):
+        return [comment for comment in self.pull.comments if comment is not self.summary]
+
+    def act(self, person, action, subject=None):
+        """Presses a button. The subject is a comment's text, an environment or a check. Raises `Refused`."""
+        if action == "Merge":
             self.pull.merge(by=person)
-        elif (run := self.waiting_run) is None:
-            raise Refused("No deployment waits for a review.")
+        elif action == "Comment":
+            if not (isinstance(subject, str) and subject.strip()):
+                raise Refused("The comment is empty.")
+            self.pull.comment(subject, by=person)
+        elif action in ("Approve", "Reject"):
+            if (run := self.waiting_runs.get(subject)) is None:
+                raise Refused("That deployment does not wait for a review.")
+            (run.approve if action == "Approve" else run.reject)(by=person)
         else:
-            {"Approve": run.approve, "Reject": run.reject}[action](by=person)
-
-    def hint(self, person):
-        return self._after_merge(person) if self.pull.merged else self._before_merge(person)
-
-    def _before_merge(self, person):
-        gate = self.pull.check(GATE)
-        if gate is None or gate.conclusion is None:
-            return Hint(0, f"The bot has asked for a plan, and a real `{self.program}` is making it.", True)
-        if gate.conclusion == "success":
-            return Hint(2, f"The gate has passed. {_switch(person, 'writer')}Press **Merge**.")
-        if "Acknowledge" not in gate.buttons:
-            return Hint(0, "The gate has failed, and says why. Press **Re-plan** to try again.")
-        if person == "writer":
-            return Hint(1, "Read what will be replaced, and why. To accept it, press **Acknowledge**.")
-        if f"@{person}" in gate.summary:
-            return Hint(1, "The bot refused that click, and the gate says why. Switch to **writer**.")
-        return Hint(
-            1,
-            f"{self.script.danger}, so the gate holds the merge. "
-            f"Try **Acknowledge** as {person}, then switch to **writer**.",
-        )
-
-    def _after_merge(self, person):
-        apply = self.release_checks.get(APPLY)
-        if self.waiting_run:
-            advice = f"{_switch(person, 'reviewer')}Press **Approve**."
-            root = self.script.roots[
-                sum(run.conclusion == "success" for run in self.repo.runs if run.approvals)
-            ]
-            return Hint(3, f"The plan of `{root}` is saved, encrypted, in {self.store}. {advice}")
-        if apply and apply.conclusion == "success" and self.is_applied:
-            return Hint(5, "Done. What was approved was applied, and the comment has the receipt.")
-        if apply and "Apply" in apply.buttons:
-            advice = f"{_switch(person, 'writer')}Press **Apply**."
-            return Hint(3, f"This change was turned down before, so its review no longer counts. {advice}")
-        run = self.repo.runs[-1]
-        if apply and apply.conclusion in ("failure", "cancelled") and run.status == "completed":
-            return Hint(3, "The release has ended, and its check says why. Press **Re-plan** for a new one.")
-        if any(answer.by in PEOPLE and answer.state == "approved" for answer in run.approvals):
-            return Hint(4, "The job claims the saved plan from the bot, verifies it and applies it.", True)
-        return Hint(3, "The merged commit is being planned and compared with what was reviewed.", True)
+            (self.pull.checks | self.release_checks)[subject].press(action, by=person)
 
 
-def _switch(person, needed):
-    return "" if person == needed else f"Switch to **{needed}**. "
+def _read(path):
+    """Empty in the midst of an apply, which deletes the file before it writes the new one."""
+    try:
+        return path.read_text()
+    except FileNotFoundError:
+        return ""

@@ -5,13 +5,16 @@ import os
 import signal
 import socket
 import sys
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.demo import auto, diff, markdown, story
-from tests.demo.__main__ import main
+from tests.demo.__main__ import listen, main
+from tests.demo.page import serving
+from tests.demo.scripts import GATE, HOLD, RELEASE
 from tests.support import tools
 
 QUIET_BROWSER = [
@@ -24,6 +27,7 @@ QUIET_BROWSER = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 PATIENCE_MS = 90_000
+APPLY = "plangate / apply dev"
 
 
 def start_demo(**env):
@@ -38,23 +42,43 @@ def start_demo(**env):
     )
 
 
+@asynccontextmanager
+async def browsing(url):
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=tools.need("chromium"), args=QUIET_BROWSER)
+        page = await browser.new_page(viewport={"width": 1280, "height": 860})
+        expect.set_options(timeout=PATIENCE_MS)
+        page.set_default_timeout(PATIENCE_MS)
+        await page.goto(url)
+        yield page
+        assert await page.page_errors() == []
+        await browser.close()
+
+
+async def press(within, label):
+    await within.get_by_role("button", name=label, exact=True).click()
+
+
+async def become(page, person):
+    await page.locator(f"[data-person={person}]").click()
+    await expect(page.locator("[aria-pressed=true]")).to_contain_text(person)
+
+
+async def screenshot(page, name, **options):
+    if folder := os.environ.get("SCREENSHOTS"):
+        await page.screenshot(path=Path(folder, f"{name}.png"), **options)
+
+
 @pytest.fixture
 async def page(tmp_path):
-    chromium = tools.need("chromium")
+    tools.need("chromium")
     demo = await start_demo(TMPDIR=str(tmp_path))
     try:
         await demo.stdout.readline()
         invitation = (await demo.stdout.readline()).decode()
         assert invitation.startswith("Open http://127.0.0.1:"), (await demo.stderr.read()).decode()
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER)
-            page = await browser.new_page(viewport={"width": 1280, "height": 860})
-            expect.set_options(timeout=PATIENCE_MS)
-            page.set_default_timeout(PATIENCE_MS)
-            await page.goto(invitation.split()[1])
+        async with browsing(invitation.split()[1]) as page:
             yield page
-            assert await page.page_errors() == []
-            await browser.close()
     finally:
         if demo.returncode is None:
             demo.send_signal(signal.SIGINT)
@@ -65,20 +89,8 @@ async def page(tmp_path):
 
 async def test_a_visitor_clicks_through_the_story(page):
     """With SCREENSHOTS set to a folder, this saves one of each step. docs/demo.png is `held.png`."""
-
-    async def press(label, within=page):
-        await within.get_by_role("button", name=label, exact=True).click()
-
-    async def become(person):
-        await page.locator(f"[data-person={person}]").click()
-        await expect(page.locator("[aria-pressed=true]")).to_contain_text(person)
-
-    async def screenshot(name, **options):
-        if folder := os.environ.get("SCREENSHOTS"):
-            await page.screenshot(path=Path(folder, f"{name}.png"), **options)
-
-    gate, apply = (page.get_by_role("article", name=name, exact=True) for name in (story.GATE, story.APPLY))
-    comment, disk = page.get_by_label("Comment"), page.get_by_label("The file on disk")
+    gate, apply = (page.get_by_role("article", name=name, exact=True) for name in (GATE, APPLY))
+    comment, disk = page.get_by_label("Comment", exact=True), page.get_by_label("On disk")
     hint, alert = page.get_by_role("status"), page.get_by_role("alert")
 
     await expect(page.get_by_text("Simulation")).to_be_visible()
@@ -88,40 +100,40 @@ async def test_a_visitor_clicks_through_the_story(page):
     await expect(page.locator(".row.added + .note")).to_contain_text("local_file.config")
     await expect(page.locator(".row.same + .note")).to_contain_text("replace")
     await expect(page.locator(".run .state")).to_have_text("success")
-    await screenshot("held")
+    await screenshot(page, "held")
 
     await page.locator(".run summary").click()
     log = page.locator(".log").first
     await expect(log).to_contain_text("local_file.config")
     await log.evaluate("log => log.scrollTop = 20")
 
-    await press("Acknowledge")
+    await press(page, "Acknowledge")
     await expect(gate).to_contain_text("@reader may not acknowledge")
     await expect(hint).to_contain_text("refused")
-    await become("writer")
-    await press("Merge")
+    await become(page, "writer")
+    await press(page, "Merge")
     await expect(alert).to_contain_text('Required status check "plangate" is action_required')
-    await screenshot("refused", full_page=True)
-    await press("Acknowledge")
+    await screenshot(page, "refused", full_page=True)
+    await press(page, "Acknowledge")
     await expect(gate.locator(".state")).to_have_text("success")
-    await press("Merge")
+    await press(page, "Merge")
 
-    await press("Approve")
+    await press(page, "Approve")
     await expect(alert).to_contain_text("writer is not a required reviewer")
-    await become("reviewer")
-    await press("Reject")
+    await become(page, "reviewer")
+    await press(page, "Reject")
     await expect(apply).to_contain_text("Rejected")
     await expect(hint).to_contain_text("Re-plan")
-    await become("writer")
-    await press("Re-plan", apply)
+    await become(page, "writer")
+    await press(apply, "Re-plan")
     await expect(apply).to_contain_text("rejected by @reviewer")
     await expect(hint).to_contain_text("Press Apply")
-    await press("Apply", apply)
+    await press(apply, "Apply")
     await expect(hint).to_contain_text("Press Approve")
     await expect(disk).to_contain_text('"replicas":2')
-    await become("reviewer")
-    await screenshot("waiting", full_page=True)
-    await press("Approve")
+    await become(page, "reviewer")
+    await screenshot(page, "waiting", full_page=True)
+    await press(page, "Approve")
 
     await expect(hint).to_contain_text("Done")
     await expect(disk).to_contain_text('"replicas":3')
@@ -130,11 +142,11 @@ async def test_a_visitor_clicks_through_the_story(page):
     assert await log.evaluate("log => log.scrollTop") == 20
     await apply.locator("a[href]").first.click()
     await expect(page.locator(".log").last).to_be_visible()
-    await screenshot("applied", full_page=True)
+    await screenshot(page, "applied", full_page=True)
 
     await page.set_viewport_size({"width": 390, "height": 800})
     assert await page.evaluate("document.documentElement.scrollWidth") == 390
-    await screenshot("narrow", full_page=True)
+    await screenshot(page, "narrow", full_page=True)
 
 
 @pytest.fixture
@@ -174,6 +186,44 @@ async def test_damage_in_another_root_is_shown_and_both_are_applied_in_order(
     assert told.index("Fingerprint of `database`") < told.index("Fingerprint of `network`")
     assert "network/main.tf:2: This edit replaces local_file.orders in database" in told
     assert "`var.cidr` changes the output `subnet` of `network`, which feeds `content`" in told
+
+
+async def test_a_visitor_holds_prod_and_ships_a_fix_past_dev(without_optional_tools, workers, spawn):
+    for name in ("tofu", "providers", "chromium"):
+        tools.need(name)
+    async with (
+        story.begin("tofu", "hotfix", process=False, workers=workers, spawn=spawn) as started,
+        serving(started, listen(0)) as url,
+        browsing(url) as page,
+    ):
+        box, hint, reply = page.get_by_role("textbox"), page.get_by_role("status"), page.locator(".bot").last
+        await expect(box).to_have_value(HOLD)
+        await press(page, "Comment")
+        await expect(reply).to_contain_text("write permission")
+        await become(page, "writer")
+        await press(page, "Comment")
+        await expect(hint).to_contain_text("Press Merge")
+        await screenshot(page, "hotfix-hold")
+        await press(page, "Merge")
+
+        apply = page.get_by_role("article", name="plangate / apply prod")
+        await expect(apply).to_contain_text("@writer: The sale runs until Monday")
+        await box.fill("plangate release -e prod --now")
+        # The page is drawn again meanwhile, which must leave the typing alone.
+        await expect(page.get_by_label("Pending deployment to dev-cd")).to_be_visible()
+        await press(page, "Comment")
+        await expect(reply).to_contain_text("needs a reason")
+        await expect(box).to_have_value(RELEASE)
+        await screenshot(page, "hotfix-held")
+        await press(page, "Comment")
+
+        await become(page, "reviewer")
+        await expect(hint).to_contain_text("Press Approve for prod-cd")
+        await screenshot(page, "hotfix-waiting")
+        await press(page.get_by_label("Pending deployment to prod-cd"), "Approve")
+        await expect(hint).to_contain_text("Done")
+        await screenshot(page, "hotfix-applied", full_page=True)
+        assert started.on_disk == {"dev.json": '{"timeout_seconds":1}', "prod.json": '{"timeout_seconds":30}'}
 
 
 def test_a_port_in_use_is_named(monkeypatch):

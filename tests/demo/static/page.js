@@ -54,21 +54,24 @@ async function refresh() {
   morph(live, new DOMParser().parseFromString(html, "text/html").getElementById("live"));
 }
 
-async function press({ person, action, check }) {
+async function press({ dataset: { person, action, subject }, form }) {
   say("");
   if (person) {
     history.replaceState(null, "", `?as=${person}`);
   } else {
     const headers = { "Content-Type": "application/json" };
-    const reply = await fetch(location.href, { method: "POST", headers, body: JSON.stringify({ action, check }) });
+    const body = JSON.stringify({ action, subject: form?.elements.text.value ?? subject });
+    const reply = await fetch(location.href, { method: "POST", headers, body });
     if (!reply.ok) say(`${action} was refused. ${await reply.text()}`);
+    // The box keeps what the visitor typed until it is reset. Then it shows the line on offer again.
+    form?.reset();
   }
   await refresh();
 }
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  if (button) press(button.dataset).catch(() => say(GONE));
+  if (button) press(button).catch(() => say(GONE));
   if (target === notice) say("");
   const card = document.getElementById(target.closest("a")?.hash.slice(1));
   if (card) (card.querySelector("details") ?? card).open = true;
