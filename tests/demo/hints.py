@@ -80,7 +80,7 @@ def _is_held(check):
 
 
 def _awaits_its_turn(check):
-    return "once its turn has come" in (check.summary or "")
+    return "its turn has come" in (check.summary or "")
 
 
 def _is_approved(run, environment):

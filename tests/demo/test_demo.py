@@ -212,7 +212,7 @@ async def test_a_visitor_holds_prod_and_ships_a_fix_past_dev(without_optional_to
         # The page is drawn again meanwhile, which must leave the typing alone.
         await expect(page.get_by_label("Pending deployment to dev-cd")).to_be_visible()
         await press(page, "Comment")
-        await expect(reply).to_contain_text("needs a reason")
+        await expect(reply).to_contain_text("Write the reason")
         await expect(box).to_have_value(RELEASE)
         await screenshot(page, "hotfix-held")
         await press(page, "Comment")

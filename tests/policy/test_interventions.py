@@ -174,6 +174,15 @@ def test_now_does_not_hurry_what_is_merged_after_it():
     assert team.tip_check("prod").title == "Waiting for its turn"
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_now_does_not_lie_in_wait_under_a_hold(order):
+    team = Operators(["prod"], **STAGED, app="a", prod_app="a").merge(app="b", prod_app="b")
+    for text in ["hold -e prod why", "release -d prod_app --now why"][::order]:
+        team.say(text).settle()
+    assert team.say("release -e prod").settle().tip_check("prod").title == "Waiting for its turn"
+    assert "What is due in `dev` goes first" in team.answer
+
+
 def test_now_does_not_skip_a_dependency():
     team = Operators(**STAGED, net="a", prod_app="a ^net").merge(net="b", prod_app="b ^net").settle()
     assert (

@@ -28,7 +28,7 @@ async def test_p8_a_hold_and_a_hotfix(world):
         for text, by in zip(typed, ["writer", "writer", "author", "writer"], strict=True)
     ]
     await world.settle()
-    said = ["needs a reason", "This form takes", "is left to `@writer`", "held by `@writer`: A sale"]
+    said = ["Write the reason", "This form takes", "is left to `@writer`", "held by `@writer`: A sale"]
     assert [(run.conclusion, text in run.log) for run, text in zip(runs, said, strict=True)] == [
         *[("failure", True)] * 3,
         ("success", True),

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import product
 
+from msgspec.structs import replace
+
 from plangate.config.rules import Environment
 from plangate.policy.access import ANYWHERE, Act, Denial, authorise, listed_for
 from plangate.policy.commands import Command, Verb
@@ -103,6 +105,9 @@ def intervene(snapshot: Snapshot, order: Order, tip: Tip, lookups: Lookups) -> O
     for root in (*roots, *(tip.roots[name] for name in changed)):
         snapshot.wake(Kind.RELEASE, root.environment.name)
     outcome.holds = snapshot.holds_on(roots)
+    # Whoever lifts the hold, days later, does not mean to skip the earlier environments.
+    for standing in map(snapshot.standing, outcome.holds):
+        standing.asked = [replace(each, hurried=None) for each in standing.asked]
     outcome.under_way = [root.name for root in roots if snapshot.standing(root.name).claimed]
     if roots:
         _record(snapshot, order, command.verb, [root.name for root in roots], commit=tip.commit)

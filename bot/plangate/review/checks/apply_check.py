@@ -84,7 +84,12 @@ def apply_check(view: ReleaseView, plan: str = "") -> Check:
 
 def receipt(view: ReleaseView, check_url: str, pull: Included | None = None) -> str:
     title, advice = status(view)
-    parts = [advice, details.departures(view.left, view.holds, 2000), details.facts(view, 2500)]
+    parts = [
+        advice,
+        details.asked(view),
+        details.departures(view.left, view.holds, 2000),
+        details.facts(view, 2500),
+    ]
     if pull and view.plans and not pull.carries(plan.root.name for plan in view.plans):
         # The rest of the release is other people's, and its outcome is not this pull request's.
         title, parts = (
@@ -100,9 +105,10 @@ def receipt(view: ReleaseView, check_url: str, pull: Included | None = None) -> 
 
 def waiting(commit: str, waits: Mapping[str, Wait]) -> Check:
     lines = bullets(details.wait_lines(waits), 20_000)
-    summary = paragraphs("Each of these roots is planned by itself once its turn has come.", lines)
     holders = sorted({wait.hold.login for wait in waits.values() if wait.hold})
     title = f"Held by {', '.join(holders[:3])}" if holders else "Waiting for its turn"
+    when = "once nothing holds it, and its turn has come" if holders else "once its turn has come"
+    summary = paragraphs(f"Each of these roots is planned by itself {when}.", lines)
     return Check(
         conclusion=None,
         output=Output(title=title, summary=summary),

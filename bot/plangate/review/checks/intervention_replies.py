@@ -58,8 +58,13 @@ def _done(order: Order, outcome: Outcome, checks: str) -> Iterator[str]:
                 f"plangate plans {roots} at the tip of the default branch. **This is no rollback:** to undo "
                 f"a change, merge its revert. Follow {checks}."
             )
-        if command.now:
-            yield "It does not wait for earlier environments. The approval is as usual."
+        free = [root for root in outcome.roots if root.name not in outcome.holds]
+        if earlier := names(each for root in free for each in root.environment.after):
+            yield (
+                f"It does not wait for {earlier}. The approval is as usual."
+                if command.now
+                else f"What is due in {earlier} goes first. For a hotfix, add `--now REASON`."
+            )
         if command.arguments:
             yield f"The plan is made with {names(command.arguments)}, so it needs **Apply** first."
-        yield holds and paragraphs("These still wait for their holds to be lifted:", holds)
+        yield holds and paragraphs("These wait until their holds are lifted, even with `--now`:", holds)

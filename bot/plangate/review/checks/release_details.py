@@ -60,8 +60,8 @@ def asked(view: ReleaseView) -> str:
             why = f": {text(each.reason).rstrip('.')}" if each.reason else ""
             roots.setdefault(f"asked for by {people([each.login])}{how}{why}.", []).append(plan.root.name)
     lines = [f"{names(these)}: {request}" for request, these in roots.items()]
-    heading = "**Released on request.** This plans the tip of the default branch, and is no rollback."
-    return paragraphs(heading, bullets(lines, 3000)) if lines else ""
+    caveat = "Such a release is of the default branch as it stands, and is no rollback."
+    return paragraphs("**On request:**", bullets(lines, 2000), caveat) if lines else ""
 
 
 def others(view: ReleaseView) -> str:
@@ -84,7 +84,7 @@ def wait_lines(waiting: Mapping[str, Wait]) -> list[str]:
 def _wait_reason(wait: Wait) -> str:
     first = (*wait.environments, *wait.dependencies)
     reasons = [
-        wait.hold and f"It is {held(wait.hold)}",
+        wait.hold and held(wait.hold),
         wait.lock and f"#{wait.lock} must first be merged, closed or told `plangate unlock`.",
         wait.earlier_release and "An earlier release must end first.",
         wait.unsaved and f"Its state must first be put back, as the apply check of {wait.unsaved} says.",

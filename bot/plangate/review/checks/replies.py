@@ -74,7 +74,7 @@ def _mistake(mistake: Mistake) -> str:
         MistakeKind.OPEN_QUOTE: "A quote is not closed.",
         MistakeKind.NOT_ALONE: "A command must be on one line, with nothing else in the comment.",
         MistakeKind.FLAG_IN_REASON: f"{word} comes after the reason has begun. Put flags first.",
-        MistakeKind.NO_REASON: "This needs a reason at its end, which goes on record.",
+        MistakeKind.NO_REASON: "Write the reason after the command and its flags. It goes on record.",
         MistakeKind.NO_LOCK: "This needs the lock's id after the flags. The error of the apply names it.",
         MistakeKind.ONLY_REPLACE: f"A release takes `-replace=ADDRESS`, and not {word}. "
         "To destroy a root, merge `destroy: true` on its item of `roots`.",
