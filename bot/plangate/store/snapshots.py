@@ -106,7 +106,7 @@ async def deciding(records: Records, subject: Subject, plan: str | None = None) 
 
 async def load(records: Records, subject: Subject, plan: str | None = None) -> Snapshot:
     """With a plan's id, it leaves out the other roots, which keeps a call cheap among thousands."""
-    repository = await records.session.get(KnownRepository, subject.repository)
+    repository = next(iter(await records.all(KnownRepository, id=subject.repository)), None)
     if repository is None:
         raise UnknownRepository
     snapshot = Snapshot(subject=subject, now=records.now, repository=repository)
@@ -222,7 +222,7 @@ async def _load_roots(records: Records, snapshot: Snapshot) -> None:
     snapshot.reviews = await records.found_by(query, only=only, numbers=list(subject.pulls), **ours)
     numbers = {*subject.pulls, *(review.pull for review in snapshot.reviews)}
     numbers |= {pull.number for release in snapshot.own_releases for pull in release.included}
-    found = await records.found_by(_PULLS, numbers=list(numbers), **ours)
+    found = await records.found_by(_PULLS, numbers=list(numbers), **ours) if numbers else []
     if subject.kind in (Kind.REPOSITORY, Kind.GROUP):
         found += await records.all(Pull, open=True, **ours)
     snapshot.pulls = {pull.number: pull for pull in found}

@@ -1,10 +1,11 @@
 """One transaction's view of one repository's records, for the steps that need no whole snapshot."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import asdict
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar, cast
 
-from sqlalchemy import ColumnElement, Select, Table, inspect, select, update
+from sqlalchemy import ColumnElement, Select, Table, Update, bindparam, inspect, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -25,6 +26,18 @@ async def add_push(session: AsyncSession, push: Push) -> None:
     await session.execute(insert(session, pushes).values(asdict(push)).on_conflict_do_nothing())
 
 
+@cache
+def _lookup(kind: Any, names: tuple[str, ...], empty: tuple[str, ...]) -> Select[Any]:
+    """The columns in `names` equal the parameters of those names, and those in `empty` are null."""
+    return select(kind).filter_by(**{name: bindparam(name) for name in names}, **dict.fromkeys(empty))
+
+
+@cache
+def _by_key(table: Table) -> Update:
+    """It sets the columns that its parameters name."""
+    return update(table).where(*(column == bindparam(f"key_{column.name}") for column in table.primary_key))
+
+
 class Records:
     """A record may be read after the transaction, but only changes made inside it are saved."""
 
@@ -43,7 +56,11 @@ class Records:
         return await self.session.get_one(kind, key)
 
     async def all(self, kind: type[R], /, *conditions: ColumnElement[bool], **values: object) -> list[R]:
-        return list(await self.session.scalars(select(kind).filter_by(**values).where(*conditions)))
+        given = {name: value for name, value in values.items() if value is not None}
+        query = _lookup(
+            cast(Hashable, kind), tuple(given), tuple(name for name in values if name not in given)
+        )
+        return await self.found_by(query.where(*conditions) if conditions else query, **given)
 
     async def found_by(self, query: Select[R], /, **parameters: object) -> list[R]:
         """For a query that is made once, with named parameters. Making one costs as much as running it."""
@@ -52,8 +69,8 @@ class Records:
     async def update(self, record: object, values: Mapping[str, object]) -> None:
         """Writes only these fields of a record that an earlier transaction read."""
         table = inspect(type(record), raiseerr=True).local_table
-        key = [column == getattr(record, column.name) for column in table.primary_key]
-        await self.session.execute(update(table).where(*key).values(**values))
+        key = {f"key_{column.name}": getattr(record, column.name) for column in table.primary_key}
+        await self.session.execute(_by_key(table), {**key, **values})
 
     async def plans(self, ids: Collection[str]) -> list[Plan]:
         """In the order of their ids."""
