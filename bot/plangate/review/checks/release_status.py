@@ -120,9 +120,8 @@ def status(view: ReleaseView) -> tuple[str, str]:
             return "The state could not be saved", failed_apply.account(view, replan)
         case Stage.FAILED:
             began = any(plan.state.claimed for plan in view.plans)
-            return "The apply failed" if began else "The apply did not start", failed_apply.account(
-                view, replan
-            )
+            title = "The apply failed" if began else "The apply did not start"
+            return title, failed_apply.account(view, replan)
         case _:
             assert_never(view.release.stage)
 
