@@ -1,11 +1,17 @@
 """From a pull request to an approved apply, with `plangate serve`, Azurite and each tool."""
 
+import aiohttp
 import pytest
 
 from tests.fake_github import Refused
 from tests.support import tools
 from tests.support.azurite import azurite
 from tests.support.lab import create_lab, line_of
+
+
+async def leads_to(world, job):
+    async with aiohttp.request("GET", f"{world.url}/plan/{job}", allow_redirects=False) as answer:
+        return answer.headers.get("Location", answer.status)
 
 
 @pytest.mark.parametrize("program", ["tofu", pytest.param("terraform", marks=pytest.mark.postgresql)])
@@ -58,6 +64,8 @@ async def test_bumping_replicas_is_seen_acknowledged_approved_and_applied(make_w
         assert run.title == f"Apply dev: replace 1 (#1) [{job}]"
         assert run.summary == f"### [Read what you are approving]({world.url}/plan/{job})\n"
         assert [len(each.side_jobs) for each in lab.repo.runs] == [0, 0, 1]
+        assert await leads_to(world, job) == f"{world.github.url}/{lab.repo.full_name}/runs/{apply.id}"
+        assert [await leads_to(world, other) for other in ("0" * 20, "%00")] == [404, 404]
 
         run.approve(by="reviewer")
         await world.settle()
@@ -65,6 +73,7 @@ async def test_bumping_replicas_is_seen_acknowledged_approved_and_applied(make_w
         assert storage.names("plans") == []
         apply, [comment] = lab.repo.check("plangate / apply dev"), pull.comments
         assert (apply.conclusion, run.conclusion) == ("success", "success")
+        assert (await leads_to(world, job)).endswith(f"/runs/{apply.id}")
         receipt = [
             merged,
             "Fingerprint",

@@ -182,7 +182,7 @@ def judge(plan: Plan, state: RootState, previous: Finding | None) -> Finding:
         history=history,
         outside=bool(changes.outside),
         others=bool(changes.others),
-        drifted=frozenset(hashlib.sha256(change.address.encode()).hexdigest()[:12] for change in drifted),
+        drifted=frozenset(short(change.address) for change in drifted),
     )
 
 
@@ -259,3 +259,8 @@ def _touched(change: Change) -> set[str | int]:
         for name in before | after
         if not alike(before.get(name), after.get(name)) and not isinstance(after.get(name), Unknown)
     } | {path[0] for path in change.replace_paths if path}
+
+
+def short(address: str) -> str:
+    """An address as a finding keeps it."""
+    return hashlib.sha256(address.encode()).hexdigest()[:12]

@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler, Middleware
 from plangate.github.client import GitHubError
 from plangate.passes.bot import Bot
 from plangate.protocol import messages
-from plangate.web import bodies, runner_api, setup_page, webhooks
+from plangate.web import bodies, plan_link, runner_api, setup_page, webhooks
 from plangate.web.site import Site
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ def application(site: Site, *middlewares: Middleware) -> web.Application:
     app.router.add_get("/healthz", _healthz)
     app.router.add_get("/readyz", partial(_readyz, site))
     app.router.add_get("/api/app", with_bot(_about))
+    app.router.add_get(plan_link.ROUTE, with_bot(plan_link.follow))
     app.router.add_post("/webhook", with_bot(webhooks.receive))
     app.router.add_post(runner_api.JOB_ROUTE, with_bot(runner_api.receive))
     app.router.add_post(runner_api.RELEASE_ROUTE, with_bot(runner_api.receive_release))

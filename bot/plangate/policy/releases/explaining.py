@@ -1,6 +1,5 @@
 """Finding in the records why a change is unreviewed. A change that they do not explain gets no cause."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -76,7 +75,7 @@ class _Inquiry:
                 found[change.digest] = Cause(Why.ASKED, names=self._askers)
             elif change.address in attempted:
                 found[change.digest] = Cause(Why.LEFT_OVER)
-            elif change.digest in outside or _short(change.address) in drifted:
+            elif change.digest in outside or drift.short(change.address) in drifted:
                 found[change.digest] = Cause(Why.DRIFT)
         return found
 
@@ -155,8 +154,3 @@ def _passed_on(review: Review, inputs: str) -> bool:
     """The digest of the policies may follow the inputs, and changes no plan."""
     passed = review.passed_inputs or ""
     return inputs in (passed, passed.rpartition(" ")[0])
-
-
-def _short(address: str) -> str:
-    """As a drift check's finding has it."""
-    return hashlib.sha256(address.encode()).hexdigest()[:12]
