@@ -12,6 +12,7 @@ from plangate.store import audit_search, retention, shared
 from plangate.store.audit_search import Search, checked_address
 from plangate.store.audit_tables import audit_changes, audit_names
 from tests.server.helpers import database
+from tests.server.test_upgrade import FIRST, upgrade  # noqa: F401
 from tests.support.audit_history import add_apply, deletion, entry
 from tests.support.impostor import call, take_apply
 from tests.support.infra import APP, resource
@@ -102,6 +103,12 @@ async def test_pages_filters_and_forgetting(db):
     async with db.session() as session:
         for table in (audit_changes, audit_names):
             assert list(await session.scalars(select(func.distinct(table.c.entry)))) == [5]
+
+
+async def test_entries_of_the_first_release_are_found_by_root_and_person(upgrade):  # noqa: F811
+    db = await upgrade(FIRST, "0002")
+    found = await audit_search.page(db, Search(root=APP, person="writer"), size=1)
+    assert [(each.event, each.changes) for each in found.entries] == [("acknowledge", [])]
 
 
 async def test_p8_the_audit_says_who_destroyed_a_resource_long_after(infra, plangate, tmp_path):
