@@ -11,7 +11,6 @@ from tests.support import tools
 from tests.support.infra import create_infra
 from tests.support.postgres import Postgres
 from tests.support.preloaded import preloaded
-from tests.support.quick_sqlite import quick_sqlite
 from tests.support.world import World
 
 
@@ -65,7 +64,6 @@ async def make_world(request, tmp_path, workers, spawn, caplog):
     caplog.set_level(logging.INFO, "plangate")
     worlds = []
     async with AsyncExitStack() as stack:
-        stack.enter_context(quick_sqlite())
 
         async def make(**options):
             options = {"workers": workers, "spawn": spawn, "database_url": database} | options

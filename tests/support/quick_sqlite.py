@@ -1,6 +1,6 @@
 """The real SQLite for a bot in the test's own loop: migrated once, without `fsync` and without a thread.
 
-Bots that are processes of their own, and the tests of the store, run without any of this.
+Bots that are processes of their own, commands and the tests of the store run without any of this.
 """
 
 import asyncio

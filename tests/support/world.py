@@ -22,6 +22,7 @@ from plangate.store.tables import Work
 from tests.fake_github import FakeGitHub, ProcessExecutor
 from tests.fake_github.stamps import clock, stamp
 from tests.support import tools
+from tests.support.quick_sqlite import quick_sqlite
 
 MANIFEST = yaml.safe_load((tools.REPOSITORY / "app.yml").read_text())
 WORKFLOW = ".github/workflows/plangate.yml"
@@ -95,7 +96,8 @@ class World:
             config = read_config(self.bot_env)
             links = []
             server = serving(config, workers, "127.0.0.1", self.port, self.now, invite=links.append)
-            await self._bot.enter_async_context(server)
+            with quick_sqlite():
+                await self._bot.enter_async_context(server)
             self.setup_link = links[0] if links else None
             return
         self.bot_process = await self._serve(self.port, self.bot_env)
