@@ -70,7 +70,8 @@ def preload():
     import plangate.cli.main
     import plangate.runner.run_job
     import plangate.runner.stores.disk
-    import plangate.source.blame.explain
+    import plangate.source.blame.downloads
+    import plangate.source.blame.traced
 
     # Typer imports more when it first parses a command line.
     plangate.cli.main.typer.main.get_command(plangate.cli.main.app).commands["job"].make_context(
