@@ -16,7 +16,7 @@ class Operators(Team):
         command = read_form(text)
         assert command.mistake is None
         with self.deciding(REPOSITORY) as snapshot:
-            order = Order(command=command, login=login, **place)
+            order = Order(command=command, login=login, **{"at": self.now} | place)
             self.accepted, self.answer = carry_out(snapshot, order, self.read_tip(), "url", self.github)
         return self
 

@@ -52,6 +52,39 @@ def test_a_release_lifts_only_a_hold_that_it_names(team, hold, release, lifted):
     assert team.has("app") == ("b" if lifted else "a")
 
 
+def test_p5_a_release_that_is_heard_late_does_not_lift_a_newer_hold(team):
+    earlier = team.now
+    team.say("hold -e dev why").say("release -e dev", at=earlier)
+    assert (len(team.repository.holds), "Nothing is done for these" in team.answer) == (1, True)
+
+
+def test_a_mistyped_selector_is_named(team):
+    assert "**This selects no root:** `-d dbb`." in team.say("hold -d app -d dbb why").answer
+
+
+def test_a_hotfix_in_a_freeze_as_the_runbook_has_it():
+    team = Operators(**STAGED, app="a", prod_net="a", prod_db="a", prod_web="a ^prod_net")
+    team.say("hold -e prod Sale").merge(prod_db="b").merge(app="b", prod_web="a b ^prod_net").settle()
+    team.say("hold -d prod_net -d prod_db Sale").say("release -e prod").settle()
+    team.say("release -d prod_web --now Down").settle()
+    assert ("b" in team.has("prod_web").split(), team.has("prod_db"), team.has("app")) == (True, "a", "a")
+
+
+def test_r6_what_depends_on_a_held_root_holds_up_only_its_own_pull_requests_and_the_hold_is_named():
+    team = Operators(dev=UNATTENDED, prod=STAGED["prod"], net="a", app="a ^net", prod_db="a", prod_app="a")
+    team.say("hold -d net why").merge(net="b").merge(app="b ^net", prod_app="b").merge(prod_db="b").settle()
+    assert (team.has("prod_db"), team.has("prod_app")) == ("b", "a")
+    assert "`net` is held by `@bob`" in team.tip_check("prod").summary
+
+
+def test_r6_asking_for_a_root_puts_it_behind_no_later_change():
+    team = Operators(**STAGED, app="a", prod_net="a", prod_app="a ^prod_net")
+    team.failing.add("prod_app")
+    team.merge(prod_app="a b ^prod_net").settle().failing.clear()
+    team.merge(app="b").settle().say("release -e prod").settle()
+    assert "b" in team.has("prod_app").split()
+
+
 def test_a_root_under_two_holds_waits_for_both(team):
     team.say("hold -d app one").say("hold -e dev two", "carol").merge(app="a b", db="a b").say(
         "release -e dev"
@@ -180,7 +213,7 @@ def test_now_does_not_lie_in_wait_under_a_hold(order):
     for text in ["hold -e prod why", "release -d prod_app --now why"][::order]:
         team.say(text).settle()
     assert team.say("release -e prod").settle().tip_check("prod").title == "Waiting for its turn"
-    assert "What is due in `dev` goes first" in team.answer
+    assert "A change still waits for `dev`" in team.answer
 
 
 def test_now_does_not_skip_a_dependency():
@@ -214,6 +247,9 @@ REPLACE = ("-replace=terraform_data.a",)
         (lambda team: team.review().settle().merge(app="c"), False),
         (lambda team: team.push(app="broken").settle().press(Verb.PLAN), True),
         (lambda team: team.push(app="broken").settle().push(app="c"), False),
+        (lambda team: team.push(app="broken").settle().push(dev={"approvers": ("bob",)}), False),
+        (lambda team: team.say("hold -e dev why").settle().wait(8 * DAY).say("release -e dev"), False),
+        (lambda team: team.merge(app={"destroy": True}), False),
     ],
 )
 def test_a_replacement_lasts_until_its_claim_or_discard(then, lasts):
@@ -229,6 +265,7 @@ def test_whoever_asks_for_a_replacement_is_its_author():
     team.say(f"release -d app -- {REPLACE[0]}").settle()
     assert team.press(Verb.APPLY, login="bob").settle().has() == "a"
     assert team.press(Verb.APPLY, login="carol").settle().has() == "b"
+    assert [each.details["authors"] for each in team.entries if each.event == "applied"] == [["bob"]]
 
 
 @pytest.mark.parametrize(
@@ -238,6 +275,7 @@ def test_whoever_asks_for_a_replacement_is_its_author():
         ("hold -e qa why", {}, "the environments are `dev`, `old` and `prod`"),
         ("hold why", {"pull": 1}, "this pull request changes no root"),
         ("release -d app", {"pull": 1}, "is not merged"),
+        ("release -e prod --now why", {"at": 0}, "heard of it late"),
         ("release -e old", {}, "`apply: never`"),
         ("release -e dev -- -replace=a.b", {}, "selects `app` and `db`"),
         ("force-unlock -e dev 4f1c", {}, "selects `app` and `db`"),

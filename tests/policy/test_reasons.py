@@ -148,3 +148,19 @@ def test_a_change_that_the_report_explains_keeps_its_own_reason():
     assert "`@bob` asked for with `-replace`.\n\n- Replace `terraform_data.c`" in said
     older = unreviewed(ReleaseView(release=replace(release, reasons={}), plans=[plan]))
     assert older.startswith("**3 changes that no pull request showed.**\n\n**The reason is unknown.**")
+
+
+def test_what_was_merged_under_apply_never_is_no_direct_push():
+    team = Team(dev={"apply": "never"}, app="a").merge(app="a b").settle()
+    assert (
+        "**From a time of `apply: never`**"
+        in team.push(dev={"apply": "after_merge"}).settle().check().output.summary
+    )
+
+
+def test_deleting_what_a_failed_apply_made_is_not_left_over_from_it():
+    team = Team(dev=UNATTENDED, app="a")
+    team.failing.add("app")
+    team.merge(app="a b c").settle().failing.clear()
+    team.real["app"] = {"a", "b"}
+    assert "**A direct push.**" in team.push(app="a c").settle().check().output.summary

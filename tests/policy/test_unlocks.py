@@ -123,3 +123,13 @@ def test_p6_a_run_that_ends_without_a_word_ends_the_check(state, stage):
         endings.end_job(snapshot, unlock.job, "The run ended.", team.github)
     assert team.advance().unlocks[0].stage is stage
     assert "`plangate force-unlock -d app 4f1c`" in team.shown.output.summary
+
+
+def test_a_root_that_only_a_pull_request_has_is_unlocked_with_the_code_that_it_applied():
+    team = Operators(dev={"apply": "before_merge", **UNATTENDED}, app="a")
+    team.failing.add("new")
+    team.ask(team.open(new="a"), Verb.APPLY).settle()
+    applied = team.release("new").checkout, [team.plan("new").root]
+    team.say("force-unlock -d new 4f1c", pull=1, applied=applied)
+    [unlock] = Locked.advance(team).unlocks
+    assert (team.jobs[unlock.job].checkout.merge, Locked.may_free(team)) == ("h1", True)

@@ -50,9 +50,13 @@ async def test_p8_a_hold_and_a_hotfix(world):
     )
 
     # With no flags it means the pull request's roots, although one of them has been applied.
-    reply = await infra.say(pull, "plangate hold It broke search")
+    # The claim finds a hold whose webhook was lost.
+    world.github.webhooks.drop("issue_comment")
+    pull.comment("plangate hold It broke search", by="writer")
+    await infra.approve()
+    reply = pull.comments[-1].body
     assert (f"`plangate release -d {APP}`" in reply, f"`plangate release -d {PROD}`" in reply) == (True, True)
-    assert [run.conclusion for run in infra.runs("Apply dev")] == ["cancelled"]
+    assert infra.deployed() == {"db": 1}
     assert "It broke search" in pull.comments[0].body
 
 

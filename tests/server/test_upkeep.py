@@ -38,6 +38,7 @@ async def test_p1_a_restored_database_does_not_apply_a_plan_again(world, plangat
 
     assert infra.deployed() == {} and len(infra.runs("Apply")) == 1
     assert ("restore", None) in await world.audit()
+    assert "A restore of plangate's database" in infra.apply_check().summary
     assert saved not in [row.id for row in await world.rows(Plan) if row.bundle_key or row.live]
     stages = [row.stage for row in sorted(await world.rows(Release), key=lambda row: row.number)]
     assert stages == ["replaced", "needs_button"]

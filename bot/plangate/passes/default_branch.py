@@ -38,7 +38,7 @@ async def run(context: Context) -> None:
             snapshot.wake(Kind.GROUP, name)
 
     await context.decide(follow)
-    await _hear_missed_commands(context)
+    await hear_missed_commands(context)
     if any(check.commit == tip for check in context.snapshot.checks):
         await check_runs.publish(context, branch_check.CHECK, branch_check.recovered(tip))
 
@@ -57,7 +57,7 @@ async def _wake_pulls(context: Context, tip: str, heads: Mapping[int, str]) -> s
     return numbers
 
 
-async def _hear_missed_commands(context: Context) -> None:
+async def hear_missed_commands(context: Context) -> None:
     known = context.snapshot.repository
     since = known.comments_read_at or context.snapshot.now
     comments = await context.api.comments_since(since)

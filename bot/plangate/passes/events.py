@@ -145,7 +145,7 @@ async def hear(inbox: Inbox, repository: int, comment: Comment) -> None:
             login=comment.user.login,
             command=command,
             offer=offer,
-            created_at=inbox.now,
+            created_at=written,
             comment=comment.id,
         )
     )

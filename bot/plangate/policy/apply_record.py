@@ -17,6 +17,7 @@ def record_apply(snapshot: Snapshot, event: str, plan: Plan, run_id: int) -> Non
     """It is called at the start and at the end. The changes go with the later entry."""
     release = snapshot.release(plan.release)
     pulls = [each for each in release.included if each.carries([plan.root.name])] if release else []
+    askers = release.replacers(plan.root.name) if release else []
     entry = snapshot.audit(
         event,
         None,
@@ -26,13 +27,13 @@ def record_apply(snapshot: Snapshot, event: str, plan: Plan, run_id: int) -> Non
         plan=plan.id,
         commit=release and release.commit,
         pulls=[each.number for each in pulls],
-        authors=_authors(pulls),
+        authors=list(dict.fromkeys([*_authors(pulls), *askers])),
         acknowledged_by=sorted({login for each in pulls for login in each.acknowledged_by}),
         waived_by=plan.waiver and plan.waiver.login,
         pressed_by=release and release.pressed_by,
         approved_by=release.approved_by if release else [],
     )
-    snapshot.applied[entry] = list(_changes(snapshot, plan, pulls))
+    snapshot.applied[entry] = list(_changes(snapshot, plan, pulls, askers))
 
 
 def fates(plan: Plan) -> Iterator[Fate]:
@@ -58,7 +59,9 @@ def fates(plan: Plan) -> Iterator[Fate]:
             yield Fate.UNKNOWN if doubtful or change.action not in _TOLD else Fate.NOT_DONE
 
 
-def _changes(snapshot: Snapshot, plan: Plan, pulls: Sequence[Included]) -> Iterator[AuditedChange]:
+def _changes(
+    snapshot: Snapshot, plan: Plan, pulls: Sequence[Included], askers: Sequence[str]
+) -> Iterator[AuditedChange]:
     shown = {each.number: _shown(snapshot, plan, each.number) for each in pulls}
     acknowledged: dict[tuple[int, str], set[str]] = defaultdict(set)
     for request in snapshot.acknowledgements:
@@ -78,7 +81,7 @@ def _changes(snapshot: Snapshot, plan: Plan, pulls: Sequence[Included]) -> Itera
             deposed=change.deposed is not None,
             outcome=fate,
             pulls=tuple(each.number for each in showing),
-            authors=tuple(_authors(showing)),
+            authors=tuple(_authors(showing) or (askers if change.reason == "replace_by_request" else ())),
             acknowledged_by=tuple(sorted(agreed)),
         )
 

@@ -7,6 +7,7 @@ import msgspec
 
 from plangate.policy.plan import passed_with
 from plangate.policy.pulls.judging import PullState, remember
+from plangate.policy.reasons import Why
 from plangate.policy.releases import ledger
 from plangate.policy.retiring import holding_back
 from plangate.policy.snapshot import Snapshot
@@ -103,7 +104,9 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
         if standing.tip_inputs != root.inputs and standing.is_due(root) and not ahead:
             standing.make_due(snapshot.now)
         if standing.tip_settings not in (None, settings):
-            standing.set_aside = None
+            standing.bring_back()
+        if root.environment.apply == "never" and standing.inputs != root.inputs:
+            standing.gap = Why.APPLY_NEVER
         standing.tip_inputs, standing.tip_settings = root.inputs, settings
 
     for review in snapshot.pending_reviews:
@@ -133,7 +136,9 @@ def _adopt(snapshot: Snapshot, tip: str, roots: Mapping[str, Root]) -> None:
     """At an install, the roots that plangate has no history of count as applied. A retired one may not be."""
     for name, root in roots.items():
         standing = snapshot.standing(name)
-        if standing.commit is None and not standing.epoch and not root.retired:
+        if standing.commit is None and not standing.epoch and root.retired:
+            standing.gap = Why.BEFORE_INSTALL
+        elif standing.commit is None and not standing.epoch:
             standing.commit, standing.inputs = tip, root.inputs
     snapshot.repository.comments_read_at = snapshot.now
     snapshot.audit("adopt", None, commit=tip)

@@ -23,16 +23,20 @@ from plangate.protocol.messages import Checkout
 from plangate.source.root import Root
 
 ACTS = {Verb.HOLD: Act.HOLD, Verb.RELEASE: Act.RELEASE, Verb.FORCE_UNLOCK: Act.FORCE_UNLOCK}
+# An older command for a hurry, a replacement or a lock was meant for a branch or a state that may have moved.
+FRESH_SECONDS = 180
 
 
 class Snag(Enum):
     """Why a command can do nothing, whoever gives it."""
 
     NOT_MERGED = auto()
+    TOO_LATE = auto()
     NO_SELECTOR = auto()
     NO_ROOT = auto()
     NEVER_APPLIED = auto()
     SEVERAL_ROOTS = auto()
+    RETIRED = auto()
     RUN_ALIVE = auto()
 
 
@@ -40,11 +44,15 @@ class Snag(Enum):
 class Order:
     command: Command
     login: str
+    # When it was given, to the second. Comments can be heard late, and in any order.
+    at: float
     # The pull request that has the comment, and the roots that it changes. Or else the run of the form.
     pull: int | None = None
     merged: bool = False
     own_roots: Collection[str] = ()
     run: int | None = None
+    # What that pull request last applied before its merge. It can have roots that the default branch lacks.
+    applied: tuple[Checkout, Sequence[Root]] | None = None
 
 
 @dataclass(kw_only=True)
@@ -57,6 +65,8 @@ class Outcome:
     lifted: list[Hold] = field(default_factory=list)
     # By root, what holds it now.
     holds: dict[str, Hold] = field(default_factory=dict)
+    # The selectors that match no root, as commands of their own.
+    unmatched: list[Command] = field(default_factory=list)
     # The roots that are being applied, which nothing stops.
     under_way: list[str] = field(default_factory=list)
 
@@ -67,14 +77,18 @@ class Outcome:
 
 def intervene(snapshot: Snapshot, order: Order, tip: Tip, lookups: Lookups) -> Outcome:
     command, outcome = order.command, Outcome()
+    ahead = order.applied[1] if order.applied and command.verb is Verb.FORCE_UNLOCK else ()
+    known = {root.name: root for root in ahead if snapshot.standing(root.name).locked_by} | dict(tip.roots)
     selected = [
         root
-        for root in tip.roots.values()
+        for root in known.values()
         if (command.selects(root) if command.has_selectors else root.name in order.own_roots)
     ]
     roots = [root for root in selected if root.environment.apply != "never"]
     named = set(_singles(command)) if command.verb is Verb.RELEASE else set()
-    to_lift = [hold for hold in snapshot.repository.holds if hold.lifted_by in named]
+    to_lift = [
+        hold for hold in snapshot.repository.holds if hold.lifted_by in named and hold.since <= order.at
+    ]
     places = {root.environment.name: root.environment for root in roots}
     places |= {hold.environment: _guardian(hold, tip) for hold in to_lift}
 
@@ -96,7 +110,8 @@ def intervene(snapshot: Snapshot, order: Order, tip: Tip, lookups: Lookups) -> O
     if command.verb is Verb.HOLD:
         _hold(snapshot, order, roots, tip)
     elif command.verb is Verb.RELEASE:
-        _ask(snapshot, order, roots)
+        # A root that stays held is asked for by the release that lifts its hold.
+        _ask(snapshot, order, [root for root in roots if not snapshot.hold_on(root)])
     else:
         snapshot.unlocks += [_unlock(snapshot, order, root, tip) for root in roots]
     holds = snapshot.holds_on(tip.roots.values())
@@ -108,6 +123,7 @@ def intervene(snapshot: Snapshot, order: Order, tip: Tip, lookups: Lookups) -> O
     # Whoever lifts the hold, days later, does not mean to skip the earlier environments.
     for standing in map(snapshot.standing, outcome.holds):
         standing.asked = [replace(each, hurried=None) for each in standing.asked]
+    outcome.unmatched = _unmatched(command, known.values()) if not to_lift else []
     outcome.under_way = [root.name for root in roots if snapshot.standing(root.name).claimed]
     if roots:
         _record(snapshot, order, command.verb, [root.name for root in roots], commit=tip.commit)
@@ -124,15 +140,18 @@ def _snag(
 ) -> Snag | None:
     command = order.command
     unlocks = command.verb is Verb.FORCE_UNLOCK
+    urgent = unlocks or command.now or bool(command.arguments)
     # The first row that holds decides.
     rows = [
         # Whoever says this on an open pull request may think that it applies that pull request.
         (command.verb is Verb.RELEASE and order.pull is not None and not order.merged, Snag.NOT_MERGED),
+        (urgent and snapshot.now - order.at > FRESH_SECONDS, Snag.TOO_LATE),
         (order.pull is None and not command.has_selectors, Snag.NO_SELECTOR),
         # A hold outlives its roots, and must still be lifted then.
         (not (selected or lifts), Snag.NO_ROOT),
         (not (roots or lifts), Snag.NEVER_APPLIED),
         (len(roots) > 1 and (unlocks or bool(command.arguments)), Snag.SEVERAL_ROOTS),
+        (bool(command.arguments) and any(root.retired for root in roots), Snag.RETIRED),
     ]
     if snag := next((snag for holds, snag in rows if holds), None):
         return snag
@@ -162,6 +181,16 @@ def _singles(command: Command) -> Iterator[Command]:
         )
 
 
+def _unmatched(command: Command, roots: Collection[Root]) -> list[Command]:
+    alone = [
+        *(Command(command.verb, dirs=(each,)) for each in command.dirs),
+        *(Command(command.verb, workspaces=(each,)) for each in command.workspaces),
+        *(Command(command.verb, projects=(each,)) for each in command.projects),
+        *(Command(command.verb, environments=(each,)) for each in command.environments),
+    ]
+    return [each for each in alone if not any(map(each.selects, roots))]
+
+
 def _hold(snapshot: Snapshot, order: Order, roots: Sequence[Root], tip: Tip) -> None:
     covered: dict[tuple[Command, str], list[Root]] = defaultdict(list)
     spared = {root.dir for name, root in tip.roots.items() if name not in order.own_roots}
@@ -176,7 +205,7 @@ def _hold(snapshot: Snapshot, order: Order, roots: Sequence[Root], tip: Tip) -> 
             environment=environment,
             login=order.login,
             reason=order.command.reason,
-            since=snapshot.now,
+            since=order.at,
             roots=frozenset(root.name for root in these),
             states=frozenset(root.state for root in these if root.state),
         )
@@ -204,7 +233,7 @@ def _ask(snapshot: Snapshot, order: Order, roots: Sequence[Root]) -> None:
             hurried=root.inputs if command.now else None,
             arguments=command.arguments,
         )
-        standing.asked = [*(each for each in standing.asked if each.hurried or each.arguments), asked]
+        standing.asked = [*standing.asked, asked]
 
 
 def _unlock(snapshot: Snapshot, order: Order, root: Root, tip: Tip) -> Unlock:
@@ -215,7 +244,9 @@ def _unlock(snapshot: Snapshot, order: Order, root: Root, tip: Tip) -> Unlock:
         lock=order.command.lock,
         login=order.login,
         reason=order.command.reason,
-        checkout=Checkout(commit=tip.commit, tree=tip.tree),
+        checkout=order.applied[0]
+        if order.applied and root.name not in tip.roots
+        else Checkout(commit=tip.commit, tree=tip.tree),
         created_at=snapshot.now,
     )
 

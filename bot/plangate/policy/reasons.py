@@ -11,6 +11,8 @@ class Why(StrEnum):
     LEFT_OVER = "left_over"
     DRIFT = "drift"
     BEFORE_INSTALL = "before_install"
+    APPLY_NEVER = "apply_never"
+    RESTORED = "restored"
     DIRECT_PUSH = "direct_push"
     # The root was applied from a pull request that has not been merged.
     ABANDONED = "abandoned"

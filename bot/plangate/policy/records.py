@@ -258,9 +258,12 @@ class Release:
     @property
     def authors(self) -> list[str]:
         """Whoever asks for a replacement is its author."""
-        askers = [each.login for asked in self.asked.values() for each in asked if each.arguments]
+        askers = [login for root in self.asked for login in self.replacers(root)]
         writers = [login for pull in self.included for login in (pull.author, *pull.pushers)]
         return list(dict.fromkeys([*writers, *askers]))
+
+    def replacers(self, root: str) -> list[str]:
+        return list(dict.fromkeys(each.login for each in self.asked.get(root, ()) if each.arguments))
 
     @property
     def repeats_unsaved(self) -> bool:
@@ -295,6 +298,10 @@ class Unlock:
     refused: Refused | None = None
     ended_by: str | None = None
     error: str | None = None
+
+    @property
+    def commit(self) -> str:
+        return self.checkout.merge or self.checkout.commit
 
 
 @dataclass(kw_only=True, eq=False)

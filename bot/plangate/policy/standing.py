@@ -1,13 +1,16 @@
 """What is known of a root's real state, and whether it is due (R1)."""
 
+import math
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 
 from msgspec import Struct
 
+from plangate.policy.reasons import Why
 from plangate.policy.stages import Stage
 from plangate.source.root import Root
 from plangate.terraform.outputs import PlannedOutputs, Read
+from plangate.terraform.report import Action
 
 
 class TurnDown(Struct, frozen=True):
@@ -66,8 +69,10 @@ class Standing:
     uses: list[str] = field(default_factory=list)
     # A claim clears it. None means that the state has resources, or that this is not known.
     empty: Empty | None = None
-    # The addresses in the plans that have been claimed since it was last applied in full.
-    attempted: list[str] = field(default_factory=list)
+    # By address, what the plans were to do that have been claimed since it was last applied in full.
+    attempted: dict[str, Action] = field(default_factory=dict)
+    # Why the records since then cannot tell where a change comes from.
+    gap: Why | None = None
 
     # Its inputs, and a digest of its settings, at the tip that was last followed. None while it is not there.
     tip_inputs: str | None = None
@@ -132,11 +137,19 @@ class Standing:
     def arguments(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(argument for each in self.asked for argument in each.arguments))
 
-    def make_due(self, time: float) -> None:
-        # A replacement that cannot be planned, as of a protected resource, must not block every later change.
+    def latest_change(self, now: float) -> float:
+        """Asking for a root changes nothing in it, and so puts it behind nothing more (R6)."""
+        changes = set(self.due_at) - {each.at for each in self.asked}
+        return max(changes, default=-math.inf if self.asked and self.tip_inputs == self.inputs else now)
+
+    def bring_back(self) -> None:
+        """A replacement that cannot be planned, as of a protected resource, must not block every change."""
         if self.set_aside:
-            self.asked = [each for each in self.asked if not each.arguments]
-        self.due_at, self.set_aside, self.outputs = sorted({*self.due_at, time}), None, None
+            self.asked, self.set_aside = [each for each in self.asked if not each.arguments], None
+
+    def make_due(self, time: float) -> None:
+        self.bring_back()
+        self.due_at, self.outputs = sorted({*self.due_at, time}), None
 
     @property
     def coming(self) -> PlannedOutputs:

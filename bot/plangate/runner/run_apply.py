@@ -53,9 +53,8 @@ def apply_root(
                 if done.code:
                     lock = lock_id(done.stdout + done.stderr)
                     for address, step in progress.half_replaced.items():
-                        root.note(
-                            Failure("apply", f"{address} {_HALVES.get(step, 'is unfinished')}").diagnostic
-                        )
+                        half = Failure("apply", f"{address} {_HALVES.get(step, 'is unfinished')}")
+                        root.note(replace(half.diagnostic, address=address))
                 root.expect(done)
                 root.conclude()
     finally:

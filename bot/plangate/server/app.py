@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from urllib.request import getproxies
 
 import aiohttp
 from aiohttp import web
@@ -44,8 +45,12 @@ async def serving(
     await asyncio.to_thread(_require_git)
     async with AsyncExitStack() as stack:
         timeout = aiohttp.ClientTimeout(total=GITHUB_TIMEOUT_SECONDS)
+        # With `trust_env`, each request looks for a proxy and a `.netrc`, in a thread.
+        proxied = bool(getproxies())
         session = await stack.enter_async_context(
-            aiohttp.ClientSession(timeout=timeout, trust_env=True, trace_configs=[metrics.github_tracing()])
+            aiohttp.ClientSession(
+                timeout=timeout, trust_env=proxied, trace_configs=[metrics.github_tracing()]
+            )
         )
         with storage.explained(config.database_url):
             stack.enter_context(storage.alone(config.database_url))

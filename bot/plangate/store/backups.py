@@ -13,7 +13,8 @@ from pathlib import Path
 from sqlalchemy import delete, select, text, update
 
 from plangate.policy.drift import Finding, IssueRecord, Verdict
-from plangate.policy.records import AuditEntry, DriftWatch, Pull, QueuedNotice, Release, Review
+from plangate.policy.reasons import Why
+from plangate.policy.records import AuditEntry, DriftWatch, Pull, QueuedNotice, Release, Review, Unlock
 from plangate.policy.releases import ledger
 from plangate.policy.stages import Stage
 from plangate.policy.standing import Standing
@@ -95,6 +96,11 @@ async def _void(db: Database, records: Records) -> None:
     # What was last applied may be out of date too, and only a plan can tell.
     for standing in await records.all(Standing, **ours):
         standing.due_at = [*standing.due_at, db.now()]
+        standing.empty, standing.asked, standing.gap = None, [], Why.RESTORED
+    # A lock that was to be freed may have been, and taken again since.
+    for unlock in await records.all(Unlock, **ours):
+        unlock.stage = Stage.EXPIRED if unlock.stage.active else unlock.stage
+        records.marked.add(unlock.subject)
     # What drift checks found is out of date, their issues may have opened or closed, and notices been sent.
     for watch in await records.all(DriftWatch, **ours):
         watch.issue, watch.asked = IssueRecord(), True

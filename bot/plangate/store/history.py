@@ -7,7 +7,9 @@ from plangate.policy.drift import Finding
 from plangate.policy.records import CheckWrite, DriftWatch, Job, Pull, Release, Request
 from plangate.policy.subject import Subject
 from plangate.store.database import Database
-from plangate.store.tables import releases, unlocks
+from plangate.store.tables import releases, requests, unlocks, within, work
+
+_FAILURES = 5
 
 
 async def overrider(db: Database, pull: Subject, head: str) -> str | None:
@@ -15,6 +17,14 @@ async def overrider(db: Database, pull: Subject, head: str) -> str | None:
         found = await session.scalars(select(Request).filter_by(subject=pull, accepted=True).order_by("id"))
     logins = [each.login for each in found if (each.command.verb, each.offer.commit) == (Verb.OVERRIDE, head)]
     return logins[-1] if logins else None
+
+
+async def has_unanswered_hold(db: Database, repository: int) -> bool:
+    """A pull request whose passes keep failing says so in its gate, and must not stop every apply."""
+    query = select(requests.c.command).join(work, work.c.subject == requests.c.subject)
+    waiting = within(work, repository), work.c.failures < _FAILURES, requests.c.answered_at.is_(None)
+    async with db.session() as session:
+        return any(each.verb is Verb.HOLD for each in await session.scalars(query.where(*waiting)))
 
 
 async def drift_findings(db: Database, watch: Subject) -> dict[str, Finding]:

@@ -185,7 +185,7 @@ def _checks(kind: Kind) -> Select[CheckWrite]:
 async def _load_checks(records: Records, snapshot: Snapshot) -> None:
     subject, query = snapshot.subject, _checks(snapshot.subject.kind)
     commits = [snapshot.repository.tip, *{each.commit for each in snapshot.own_releases}]
-    commits += [each.checkout.commit for each in snapshot.unlocks]
+    commits += [each.commit for each in snapshot.unlocks]
     found = await records.found_by(query, subject=subject, repository=subject.repository, commits=commits)
     snapshot.checks = [each for each in found if each.newest and each.subject == subject]
 

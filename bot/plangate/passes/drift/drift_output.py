@@ -9,9 +9,11 @@ from plangate.passes import check_runs
 from plangate.passes.context import Context
 from plangate.passes.drift import drift_issue
 from plangate.policy.drift import RootState, Verdict, can_put_back, issue_state
+from plangate.policy.holds import Hold
 from plangate.policy.records import DriftWatch
 from plangate.review.checks import drift_check as wording
 from plangate.review.checks.check import Check
+from plangate.review.checks.gate_check import on_hold
 from plangate.review.report.page_lines import Links
 from plangate.terraform.report import Report
 
@@ -21,6 +23,7 @@ async def publish(
     environment: Environment,
     watch: DriftWatch,
     states: Mapping[str, RootState],
+    holds: Mapping[str, Hold],
     tip: str,
     next_at: float,
 ) -> None:
@@ -70,8 +73,13 @@ async def publish(
             tip=tip,
             next_at=next_at,
             restorable=[root for root in changed if can_put_back(watch.findings[root], states[root])],
-            releasing=[root for root in changed if states[root].releasing or states[root].queued],
+            releasing=[
+                root
+                for root in changed
+                if root not in holds and (states[root].releasing or states[root].queued)
+            ],
             issue_url=f"{context.repository.url}/issues/{shown.number}" if shown.number and wanted else None,
+            holds=on_hold({root: holds[root] for root in changed if root in holds}),
             issue_fault=shown.fault,
             notices=[refusal for request in answered for refusal in request.refusals],
         )

@@ -24,8 +24,9 @@ async def run(context: Context) -> None:
         context, lambda snapshot, lookups: drift_watch.watch(snapshot, checkout, roots, schedule, lookups)
     )
     if states and (watch := context.snapshot.drift):
+        holds = context.snapshot.holds_on(roots.values())
         await drift_output.publish(
-            context, environment, watch, states, tip, next_time(schedule, watch.scheduled_at)
+            context, environment, watch, states, holds, tip, next_time(schedule, watch.scheduled_at)
         )
     return None
 

@@ -7,10 +7,13 @@ from plangate.passes.context import Context
 from plangate.passes.intervening import carry_out
 from plangate.policy.interventions import ACTS, Order
 from plangate.policy.lookups import Lookups
+from plangate.policy.plan import Plan
 from plangate.policy.pulls.judging import PullState
 from plangate.policy.snapshot import Snapshot
+from plangate.protocol.messages import Checkout
 from plangate.review.checks import replies
 from plangate.review.checks.check import paragraphs
+from plangate.source.root import Root
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +47,7 @@ async def intervene(context: Context, pull: PullState) -> None:
         # After the merge, GitHub's base is still the commit that the pull request was last compared with.
         proposal = await repository.propose(context.subject, listed.base.sha, pull.head)
         own_roots = [each.root.name for each in proposal.selected]
+    applied = await _applied(context) if any(each.lock for each in commands) else None
     tip, merged = await repository.read_tip(), pull.merge_commit is not None
 
     def rule(snapshot: Snapshot, lookups: Lookups) -> None:
@@ -51,6 +55,8 @@ async def intervene(context: Context, pull: PullState) -> None:
             order = Order(
                 command=request.command,
                 login=request.login,
+                at=request.created_at,
+                applied=applied,
                 pull=pull.number,
                 merged=merged,
                 own_roots=own_roots,
@@ -59,6 +65,20 @@ async def intervene(context: Context, pull: PullState) -> None:
             request.answered_at = snapshot.now
 
     await context.decide(rule)
+
+
+async def _applied(context: Context) -> tuple[Checkout, list[Root]] | None:
+    """What the pull request last began to apply. That code has been approved to run under `-cd`."""
+    async with context.records() as records:
+        claimed = {
+            plan.release for plan in await records.all(Plan, subject=context.subject) if plan.state.claimed
+        }
+    begun = [each.checkout for each in context.snapshot.own_releases if each.id in claimed]
+    if not begun:
+        return None
+    checkout = begun[-1]
+    proposal = await context.repository.propose(context.subject, checkout.commit, checkout.merge or "")
+    return checkout, [each.root for each in proposal.selected]
 
 
 async def reply(context: Context) -> None:

@@ -9,7 +9,7 @@ from plangate.review.checks.unlock_check import unlock_check, unlock_check_name
 async def publish(context: Context) -> list[tuple[str, str]]:
     """Gives the names and commits of the checks that it has written."""
     snapshot = context.snapshot
-    newest = {(unlock_check_name(each.root.name), each.checkout.commit): each for each in snapshot.unlocks}
+    newest = {(unlock_check_name(each.root.name), each.commit): each for each in snapshot.unlocks}
     for (name, _), unlock in newest.items():
         job = snapshot.jobs.get(unlock.job or "")
         refused = [text for r in snapshot.requests if r.offer.unlock == unlock.id for text in r.refusals]

@@ -1,6 +1,7 @@
 """A runner's claim, start and finish."""
 
 from plangate.passes.context import Context
+from plangate.passes.default_branch import hear_missed_commands
 from plangate.passes.pulls.reading import candidate_of, read_pull
 from plangate.passes.runners.caller import Caller, Refuse
 from plangate.policy import claims
@@ -10,7 +11,7 @@ from plangate.policy.snapshot import Snapshot
 from plangate.protocol.messages import SKIP_STATUS, WAIT_STATUS, Claim, Finished, Grant, Start
 from plangate.review.checks import refusals
 from plangate.review.checks import runner_replies as wording
-from plangate.store import snapshots
+from plangate.store import history, snapshots
 
 _STATUSES: dict[claims.Bar | Refused, int] = {claims.Bar.LEFT: SKIP_STATUS, claims.Bar.NOT_YET: WAIT_STATUS}
 
@@ -21,8 +22,12 @@ async def claim(caller: Caller, message: Claim) -> Grant:
     tip, candidate = await context.repository.read_tip(), None
     if not claims.concerns_one_root(context.snapshot, context.snapshot.plan(message.plan), tip.commit):
         await context.widen()
+        await hear_missed_commands(context)
         for number in context.subject.pulls:
             candidate = await candidate_of(context, tip.commit, await read_pull(context, number))
+
+    if await history.has_unanswered_hold(caller.bot.db, context.subject.repository):
+        raise Refuse(WAIT_STATUS, wording.HOLD_UNANSWERED)
 
     def decide(snapshot: Snapshot, lookups: Lookups) -> claims.Granted | Refuse:
         plan = next((each for each in snapshot.plans if each.id == message.plan), None)

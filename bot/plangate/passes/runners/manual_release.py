@@ -47,7 +47,7 @@ async def _command(context: Context, identity: Identity, wanted: ReleaseWanted) 
             400, (command.mistake and replies.informative(command)) or intervention_replies.FORM_VERBS
         )
     order, tip = (
-        Order(command=command, login=identity.actor, run=identity.run_id),
+        Order(command=command, login=identity.actor, at=int(context.snapshot.now), run=identity.run_id),
         await repository.read_tip(),
     )
     accepted, answer = await context.decide(

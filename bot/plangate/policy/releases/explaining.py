@@ -11,7 +11,7 @@ from plangate.policy.reasons import Cause, Explained, Why
 from plangate.policy.records import Release, Review
 from plangate.policy.snapshot import Snapshot
 from plangate.source.root import Root
-from plangate.terraform.report import Change
+from plangate.terraform.report import Action, Change
 
 # Looking at a merge can cost a reading of the whole repository.
 _MOST_MERGES = 5
@@ -47,14 +47,15 @@ class _Inquiry:
         self._reviews, self._roots, self._lookups = reviews, roots, lookups
         self._name, self._inputs = plan.root.name, plan.root.inputs
         self._standing = snapshot.standing(self._name)
-        askers = (each.login for each in release.asked.get(self._name, ()) if each.arguments)
-        self._askers = tuple(dict.fromkeys(askers))
+        self._askers = tuple(release.replacers(self._name))
 
     def findings(self) -> list[Explained]:
         unreviewed = set(self._release.unreviewed[self._name])
         changes = [each for each in self._plan.changes if each.digest in unreviewed]
         own = self._of_changes(changes)
         shared = self._of_root() if len(own) < len(changes) else ()
+        # What follows from a replacement cannot be told from the rest.
+        shared += tuple({each for each in own.values() if shared and each.why is Why.ASKED})
         groups: dict[tuple[Cause, ...], list[str]] = defaultdict(list)
         for change in changes:
             groups[(own[change.digest],) if change.digest in own else shared].append(change.digest)
@@ -62,7 +63,7 @@ class _Inquiry:
 
     def _of_changes(self, changes: Sequence[Change]) -> dict[str, Cause]:
         """By digest, what is known of a single change."""
-        report, attempted = self._plan.report, set(self._standing.attempted)
+        report, attempted = self._plan.report, self._standing.attempted
         outside = (
             {change.digest for _, change in drift.split(report).outside} if report and report.drift else set()
         )
@@ -73,7 +74,7 @@ class _Inquiry:
         for change in changes:
             if self._askers and change.reason == "replace_by_request":
                 found[change.digest] = Cause(Why.ASKED, names=self._askers)
-            elif change.address in attempted:
+            elif _is_left_over(change, attempted.get(change.address)):
                 found[change.digest] = Cause(Why.LEFT_OVER)
             elif change.digest in outside or drift.short(change.address) in drifted:
                 found[change.digest] = Cause(Why.DRIFT)
@@ -81,6 +82,8 @@ class _Inquiry:
 
     def _of_root(self) -> tuple[Cause, ...]:
         """All that has happened to the root as a whole, and that no pull request's plan had in it."""
+        if self._standing.gap:
+            return (Cause(self._standing.gap),)
         # A pull request that was planned on today's inputs has shown whatever came before it.
         covering = [at for at, each in enumerate(self._reviews) if self._showed(each, self._inputs)]
         later = self._reviews[covering[-1] + 1 :] if covering else self._reviews
@@ -90,7 +93,6 @@ class _Inquiry:
         # A preview on stand-ins says all that a dependency's apply would.
         if not any(cause.why is Why.STAND_INS for cause in causes):
             causes += self._dependencies([self._reviews[at] for at in covering])
-        causes += [Cause(Why.ASKED, names=self._askers)] if self._askers else []
         if causes or self._standing.inputs != self._inputs:
             return tuple(causes)
         # Nothing in the repository has changed since the root was applied, or adopted at the install.
@@ -148,6 +150,12 @@ class _Inquiry:
             if name in standings and (standings[name].touched_at or 0) > (self._standing.settled_at or 0)
         )
         return [Cause(Why.DEPENDENCY, names=applied)] if applied else []
+
+
+def _is_left_over(change: Change, attempted: Action | None) -> bool:
+    """Half an apply can leave something to replace, but never something new to get rid of."""
+    ends = change.action in (Action.DELETE, Action.FORGET) and not change.deposed
+    return attempted is change.action if ends else attempted is not None
 
 
 def _passed_on(review: Review, inputs: str) -> bool:

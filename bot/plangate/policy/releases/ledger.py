@@ -39,8 +39,13 @@ def begin(snapshot: Snapshot, roots: Sequence[Root], checkout: Checkout) -> Rele
         expires_at=snapshot.now + LIFETIME_SECONDS,
     )
     snapshot.releases.append(release)
-    for name in () if release.before_merge else names:
-        standing = snapshot.standing(name)
+    for root in () if release.before_merge else roots:
+        name, standing = root.name, snapshot.standing(root.name)
+        # After a long wait, as under a hold, the resource that was to be replaced may be well again.
+        outdated = (
+            each for each in standing.asked if root.retired or each.at < snapshot.now - LIFETIME_SECONDS
+        )
+        _serve(standing, [each for each in outdated if each.arguments])
         standing.release, standing.outputs = release.id, None
         release.asked = release.asked | ({name: standing.asked} if standing.asked else {})
     return release
@@ -139,7 +144,7 @@ def record_claim(snapshot: Snapshot, release: Release, plan: Plan) -> None:
     standing.inputs, standing.epoch, standing.claimed = None, standing.epoch + 1, True
     standing.outputs, plan.state = plan.outputs, PlanState.CLAIMED
     standing.uses, standing.empty = sorted({*standing.uses, *plan.root.uses}), None
-    standing.attempted = sorted({*standing.attempted, *(change.address for change in plan.changes)})
+    standing.attempted = standing.attempted | {change.address: change.action for change in plan.changes}
     # A hotfix whose apply fails is still urgent, but what was to be replaced may have been.
     _serve(standing, [each for each in release.asked.get(plan.root.name, ()) if each.arguments])
 
@@ -169,7 +174,7 @@ def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
         standing.inputs = plan.root.inputs if standing.tip_inputs or release.before_merge else None
         standing.commit, standing.settled_at, standing.turned_down = release.commit, snapshot.now, {}
         standing.due_at = [time for time in standing.due_at if time > plan.created_at]
-        standing.attempted = []
+        standing.attempted, standing.gap = {}, None
         _serve(standing, release.asked.get(name, ()))
         if standing.release == release.id:
             _withdraw_outputs(snapshot, standing)

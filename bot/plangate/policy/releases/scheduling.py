@@ -44,7 +44,7 @@ class _Backlog:
     """What one environment has still to apply, as the environments after it count that."""
 
     since: float = math.inf
-    # The pull requests that changed a root which is held, locked or turned down, or waits for its outputs.
+    # The pull requests that changed a root which is held, locked or turned down, or waits for such a one.
     stalled_pulls: set[int] = field(default_factory=set)
 
     def add(self, standing: Standing, pulls: Set[int], stalled: bool) -> Self:
@@ -79,7 +79,13 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
     holds = snapshot.holds_on(roots[name] for name in due)
     held_back = holding_back(snapshot, roots)
     # A dependant that is on its way counts for itself, and any other may never come.
-    stalled = _stalled(due, sources, holds.keys() | held_back.keys())
+    upstream = {name: ancestors(roots[name], roots) | sources[name] for name in due}
+    stalled = _stalled(due, upstream, holds.keys() | held_back.keys())
+    # A root that is stopped also stops the pull requests of those that wait for it.
+    stopped_pulls = {name: set(pulls[name]) for name in due}
+    for name in stalled:
+        for other in upstream[name] & stalled:
+            stopped_pulls[other] |= pulls[name]
     counted = due.keys() - giving_way(held_back, roots)
     backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
     for name in counted:
@@ -105,21 +111,25 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
         only_ahead = standing.locked_by is not None and not standing.due_at
         if root.environment.name != snapshot.subject.key or in_hand or standing.set_aside or only_ahead:
             continue
-        latest = max(standing.due_at, default=snapshot.now)
+        latest = standing.latest_change(snapshot.now)
         below = held_back.get(name, set())
         staying = {
             each for each in below if each in roots and name in roots[each].uses and not roots[each].retired
         }
-        above = ancestors(root, roots) | sources[name] | (going & root.uses)
+        above = upstream[name] | (going & root.uses)
         after = () if standing.is_hurried(root) else root.environment.after
+        earlier = tuple(each for each in after if backlogs[each].holds_up(latest, pulls[name]))
         stopped = [
             other
             for other in (() if name in holds else aside | holds)
             if other in above | below
             or (
-                roots[other].environment.name in after
+                earlier
+                and roots[other].environment.name in after
                 and other in counted
-                and _Backlog().add(due[other], pulls[other], other in stalled).holds_up(latest, pulls[name])
+                and _Backlog()
+                .add(due[other], stopped_pulls[other], other in stalled)
+                .holds_up(latest, pulls[name])
             )
         ]
         wait = Wait(
@@ -129,7 +139,7 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
             unsaved=unsaved.get(name),
             dependencies=tuple(sorted((unfinished & above) | (below - staying))),
             needed_by=tuple(sorted(staying)),
-            environments=tuple(each for each in after if backlogs[each].holds_up(latest, pulls[name])),
+            environments=earlier,
             set_aside=tuple((other, aside[other]) for other in stopped if other in aside),
             held=tuple((other, holds[other]) for other in stopped if other in holds),
             same_state=tuple(sorted(states[root.state] - {name}))
@@ -143,14 +153,14 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
     return starting, waiting
 
 
-def _stalled(due: Mapping[str, Standing], sources: Mapping[str, Set[str]], held: Set[str]) -> set[str]:
-    """The roots that are held, locked or turned down, and all that wait for their outputs."""
+def _stalled(due: Mapping[str, Standing], upstream: Mapping[str, Set[str]], held: Set[str]) -> set[str]:
+    """The roots that are held, locked or turned down, and all that wait for them."""
     found = {
         name
         for name, each in due.items()
         if name in held or each.locked_by is not None or (each.set_aside and each.turned_down)
     }
-    while more := {name for name in due.keys() - found if sources[name] & found}:
+    while more := {name for name in due.keys() - found if upstream[name] & found}:
         found |= more
     return found
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from plangate.policy.access import UNPROTECTED, Act, authorise, listed_for
 from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_claim
 from plangate.policy.commands import Verb
@@ -50,9 +52,9 @@ def claim(snapshot: Snapshot, unlock: Unlock, job: Job, roots: Mapping[str, Root
     """Tells whether the runner may free the lock. Where it may not, the unlock says why."""
     run_unlocks(snapshot, roots, lookups)
     snapshot.due.add(snapshot.subject)
-    if unlock.stage is not Stage.DISPATCHED:
+    if unlock.stage is not Stage.DISPATCHED or not (root := _today(unlock, roots)):
         return unlock.stage is Stage.APPLYING
-    facts = _facts(unlock, roots[unlock.root.name], lookups)
+    facts = _facts(unlock, root, lookups)
     given = lookups.run_reviews(job.run_id or 0, job.github_environment or "") if unlock.reviewers else []
     logins = dict.fromkeys(each.login for each in given if each.state == "approved")
     verdict = may_claim(facts, [lookups.person(login, unlock.reviewers) for login in logins])
@@ -82,6 +84,12 @@ def forget(snapshot: Snapshot, shown: Mapping[str, Stage]) -> None:
 def _today(unlock: Unlock, roots: Mapping[str, Root]) -> Root | None:
     """The root at the tip, unless it has another state or other approvers than the command was about."""
     now, then = roots.get(unlock.root.name), unlock.root
+    if now is None and unlock.checkout.merge:
+        # Only its pull request has the root, and the rules are still the default branch's.
+        rules = (
+            each.environment for each in roots.values() if each.environment.name == then.environment.name
+        )
+        return replace(then, environment=next(rules, then.environment))
     return now if now and (now.environment.name, now.state) == (then.environment.name, then.state) else None
 
 

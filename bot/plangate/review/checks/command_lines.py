@@ -12,9 +12,12 @@ from plangate.source.root import Root
 
 def typed(command: Command) -> str:
     """Gives the verb and the selectors."""
-    flags = {"-d": command.dirs, "-w": command.workspaces, "-p": command.projects, "-e": command.environments}
-    words = [f"{flag} {_quoted(value)}" for flag, values in flags.items() for value in values]
-    return " ".join(["plangate", command.verb, *words])
+    return f"plangate {command.verb} {flags(command)}"
+
+
+def flags(command: Command) -> str:
+    given = {"-d": command.dirs, "-w": command.workspaces, "-p": command.projects, "-e": command.environments}
+    return " ".join(f"{flag} {_quoted(value)}" for flag, values in given.items() for value in values)
 
 
 def force_unlock(root: Root, lock: str) -> str:

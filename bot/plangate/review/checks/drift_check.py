@@ -97,6 +97,8 @@ class Situation:
     issue_url: str | None = None
     issue_fault: IssueFault | None = None
     notices: Sequence[str] = ()
+    # It says what holds the roots that have changes.
+    holds: Sequence[str] = ()
 
 
 def check_name(environment: str) -> str:
@@ -138,6 +140,7 @@ def check(view: DriftView, now: Situation, reports: Mapping[str, Report]) -> Che
     summary = paragraphs(
         notes(now.notices),
         f"**Put back** starts a release of {names(now.restorable)}. {approval}" if now.restorable else "",
+        *now.holds,
         f"A release of {names(now.releasing)} is under way. See the apply check." if now.releasing else "",
         f"**The issue could not be written.** {_ISSUE_FAULTS[now.issue_fault]}" if now.issue_fault else issue,
         _findings(view, reports),

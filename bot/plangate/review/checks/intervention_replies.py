@@ -28,6 +28,8 @@ def why_not(order: Order, outcome: Outcome, tip: Tip) -> list[str]:
     why = {
         Snag.NOT_MERGED: "it plans the default branch, and this pull request is not merged. "
         "Say it on one that is, or in the Run workflow form",
+        Snag.TOO_LATE: "plangate heard of it late, and things may have changed. Say it again",
+        Snag.RETIRED: f"{roots} is retired, so its plan destroys everything and replaces nothing",
         Snag.NO_SELECTOR: "it names no root. Add `-d DIR` or `-e ENVIRONMENT`",
         Snag.NO_ROOT: "it selects no root of the default branch. `-d` takes a root's directory from the top "
         f"of the repository, and the environments are {environments or 'none'}"
@@ -44,6 +46,8 @@ def why_not(order: Order, outcome: Outcome, tip: Tip) -> list[str]:
 def _done(order: Order, outcome: Outcome, checks: str) -> Iterator[str]:
     command, roots = order.command, names(root.name for root in outcome.roots)
     holds = bullets(command_lines.hold_lines(outcome.holds), 4000)
+    if outcome.unmatched:
+        yield f"**This selects no root:** {names(command_lines.flags(each) for each in outcome.unmatched)}."
     if command.verb is Verb.FORCE_UNLOCK:
         yield f"The lock {name(command.lock)} of {roots} is freed once that is approved. See {checks}."
     elif command.verb is Verb.HOLD:
@@ -53,18 +57,19 @@ def _done(order: Order, outcome: Outcome, checks: str) -> Iterator[str]:
     else:
         if outcome.lifted:
             yield f"The hold by {people(hold.login for hold in outcome.lifted)} is lifted."
-        if outcome.roots:
+        if free := [root for root in outcome.roots if root.name not in outcome.holds]:
             yield (
-                f"plangate plans {roots} at the tip of the default branch. **This is no rollback:** to undo "
-                f"a change, merge its revert. Follow {checks}."
+                f"plangate plans {names(root.name for root in free)} at the tip of the default branch. "
+                f"**This is no rollback:** to undo a change, merge its revert. Follow {checks}."
             )
-        free = [root for root in outcome.roots if root.name not in outcome.holds]
         if earlier := names(each for root in free for each in root.environment.after):
             yield (
                 f"It does not wait for {earlier}. The approval is as usual."
                 if command.now
-                else f"What is due in {earlier} goes first. For a hotfix, add `--now REASON`."
+                else f"A change still waits for {earlier}. For a hotfix, add `--now REASON`."
             )
-        if command.arguments:
+        if command.arguments and free:
             yield f"The plan is made with {names(command.arguments)}, so it needs **Apply** first."
-        yield holds and paragraphs("These wait until their holds are lifted, even with `--now`:", holds)
+        yield holds and paragraphs(
+            "Nothing is done for these, even with `--now`, until their holds are lifted:", holds
+        )

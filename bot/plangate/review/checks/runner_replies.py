@@ -29,6 +29,7 @@ BARS = {
     Bar.DENIED: "A policy denies this plan, and no owner has waived that.",
     Bar.BUNDLE_GONE: "The plan's bundle is gone.",
 }
+HOLD_UNANSWERED = "Someone has just asked for a hold, which is answered first. It waits."
 NOT_CLAIMED = "This plan is not claimed, or has been started already."
 NO_STATE_KEY = "plangate has no key for this state, or your token cannot read its repository."
 NOT_UNLOCKING = "This lock is not to be freed. The force-unlock check says why."

@@ -39,7 +39,7 @@ def unlock_check(unlock: Unlock, run_url: str | None, notices: Sequence[str] = (
     return Check(
         conclusion=_CONCLUSIONS.get(unlock.stage, "cancelled"),
         output=Output(title=title, summary=summary),
-        offer=Offer(commit=unlock.checkout.commit, unlock=unlock.id, roots=(Shown(root=root.name),)),
+        offer=Offer(commit=unlock.commit, unlock=unlock.id, roots=(Shown(root=root.name),)),
         buttons=_BUTTONS.get(unlock.stage, ()),
         details_url=run_url,
     )

@@ -60,6 +60,10 @@ def _sentence(cause: Cause) -> str:
                 "**From before plangate was installed**, or done by hand since. The root's code is as it was "
                 "then, and plangate has never applied it."
             )
+        case Why.APPLY_NEVER:
+            return "**From a time of `apply: never`**, or since. The root was changed and not applied."
+        case Why.RESTORED:
+            return "**A restore of plangate's database.** No review from before it counts."
         case Why.DIRECT_PUSH:
             return "**A direct push.** A commit changed the root outside the pull requests that plangate saw."
         case Why.ABANDONED:

@@ -10,7 +10,8 @@ down_revision = "0006"
 def upgrade() -> None:
     op.add_column("repositories", sa.Column("holds", sa.Text(), nullable=False, server_default="[]"))
     op.add_column("roots", sa.Column("asked", sa.Text(), nullable=False, server_default="[]"))
-    op.add_column("roots", sa.Column("attempted", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("roots", sa.Column("attempted", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("roots", sa.Column("gap", sa.Text(), nullable=True))
     op.add_column("roots", sa.Column("claimed_in", sa.BigInteger(), nullable=True))
     op.add_column("releases", sa.Column("asked", sa.Text(), nullable=False, server_default="{}"))
     op.add_column("jobs", sa.Column("title", sa.Text(), nullable=False, server_default=""))
