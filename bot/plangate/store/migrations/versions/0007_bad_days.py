@@ -1,4 +1,4 @@
-"""The audit keeps each apply's changes, and is searched by root and by person."""
+"""Holds, unlocks and retired roots; why a change is unreviewed; what each apply changed."""
 
 import json
 
@@ -7,11 +7,49 @@ from alembic import op
 
 from plangate.store.audit_tables import audit_names, name_rows
 
-revision = "0010"
-down_revision = "0007"
+revision = "0007"
+down_revision = "0006"
 
 
 def upgrade() -> None:
+    op.add_column("roots", sa.Column("uses", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("roots", sa.Column("empty", sa.Text(), nullable=True))
+    op.add_column("releases", sa.Column("reasons", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("releases", sa.Column("reminded", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("releases", sa.Column("to_mention", sa.Text(), nullable=True))
+    op.add_column("repositories", sa.Column("holds", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("roots", sa.Column("asked", sa.Text(), nullable=False, server_default="[]"))
+    op.add_column("roots", sa.Column("attempted", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("roots", sa.Column("gap", sa.Text(), nullable=True))
+    op.add_column("roots", sa.Column("claimed_in", sa.BigInteger(), nullable=True))
+    op.add_column("releases", sa.Column("asked", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("jobs", sa.Column("title", sa.Text(), nullable=False, server_default=""))
+    op.create_table(
+        "unlocks",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("repository", sa.BigInteger(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("root", sa.Text(), nullable=False),
+        sa.Column("lock", sa.Text(), nullable=False),
+        sa.Column("login", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("checkout", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=False),
+        sa.Column("job", sa.Text(), nullable=True),
+        sa.Column("pressed_by", sa.Text(), nullable=True),
+        sa.Column("reviewers", sa.Text(), nullable=False),
+        sa.Column("approved_by", sa.Text(), nullable=False),
+        sa.Column("refused", sa.Text(), nullable=True),
+        sa.Column("ended_by", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_unlocks"),
+    )
+    op.create_index("ix_unlocks_subject", "unlocks", ["subject"])
+    _audit()
+
+
+def _audit() -> None:
     bytewise = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     op.create_table(
         "audit_names",
