@@ -1,0 +1,1 @@
+"""The pages. They only read, and show a repository only to those whom GitHub gives access to it."""
