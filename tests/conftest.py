@@ -7,7 +7,7 @@ import pytest
 from plangate.github import client
 from plangate.passes.workers import Workers
 from plangate.server import loop
-from tests.support import tools
+from tests.support import browsing, tools
 from tests.support.infra import create_infra
 from tests.support.postgres import Postgres
 from tests.support.preloaded import preloaded
@@ -47,6 +47,18 @@ def workers():
 def spawn():
     with preloaded() as spawn:
         yield spawn
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    with browsing.chromium(tmp_path_factory.mktemp("chromium")) as address:
+        yield address
+
+
+@pytest.fixture
+async def browser(chromium):
+    async with browsing.connected(chromium) as browser:
+        yield browser
 
 
 @pytest.fixture

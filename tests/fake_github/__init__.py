@@ -34,6 +34,7 @@ repository has those of `repository.PEOPLE`. Webhooks and jobs follow in the bac
 | webhooks.py | `github.webhooks`: drop, hold, release, repeat, `deliveries` |
 | traffic.py | `github.traffic`: the request log, `fail`, `lose_response`, `lag`, rate limits |
 | registering.py | `github.registering`: the manifest flow's `drafts`, `gives_secret` |
+| oauth.py | `github.oauth`: signing in to the App; the cookie `PERSON` says who a browser is |
 | oidc.py | `github.oidc`: `issuer`, `rotate` |
 | stamps.py | Ids, and the `clock` |
 | rest/, graphql.py, git_http.py | What the server answers |

@@ -77,6 +77,9 @@ class App:
         self.key_name = "app"  # another name makes a new private key, and revokes the former
         self.webhook_url = None
         self.webhook_secret = secrets.token_hex(20)
+        self.client_id = f"Iv23li{secrets.token_hex(7)}"
+        self.client_secret = secrets.token_hex(20)
+        self.callback_urls = list(manifest.get("callback_urls", []))
         for event in self.events:
             if EVENT_NEEDS.get(event) not in self.permissions:
                 raise ValueError(f"Default events are not supported by permissions: {event}")

@@ -8,6 +8,7 @@ from tests.support import tools
 
 from . import git_http, graphql, openapi, payloads, rest
 from .accounts import EVENT_NEEDS, App, Installation, PersonalToken, Team, User, is_bot
+from .oauth import OAuth
 from .oidc import Issuer
 from .registering import Registering
 from .repository import PEOPLE, Repository
@@ -45,6 +46,7 @@ class FakeGitHub:
         self.runners = Runners(self, executor)
         self.oidc = Issuer(self)
         self.registering = Registering(self)
+        self.oauth = OAuth(self)
         self.spec = openapi.Unchecked()
         self._descriptions = tools.need("openapi") if validate else None
 
@@ -55,7 +57,7 @@ class FakeGitHub:
         server = web.Application(middlewares=[self.traffic.middleware], client_max_size=100 * 2**20)
         server.add_routes([*rest.routes(self), *self.oidc.routes(), *git_http.routes(self)])
         server.add_routes(graphql.routes(self))
-        server.add_routes(self.registering.routes())
+        server.add_routes([*self.registering.routes(), *self.oauth.routes()])
         self._server = web.AppRunner(server, access_log=None, shutdown_timeout=2)
         await self._server.setup()
         await web.TCPSite(self._server, "127.0.0.1", 0).start()
@@ -124,6 +126,14 @@ class FakeGitHub:
         repo.owner, repo.name, repo.full_name = owner, name, full_name
         if moving and any(one.account is owner for one in self.installations):
             self.install(repo)
+
+    def rename_user(self, login, new):
+        """Access stays with the account, and the former login is free for anyone."""
+        user = self.users[new.lower()] = self.users.pop(login.lower())
+        for repo in self.repos.values():
+            if user.login in repo.roles:
+                repo.roles[new] = repo.roles.pop(user.login)
+        user.login = new
 
     def rename_default_branch(self, repo, name):
         """Pull requests and protection follow. No event that the App hears is known to tell of it."""

@@ -1,4 +1,4 @@
-"""The two GraphQL operations that REST has no counterpart for. They are recognised by their fields."""
+"""The few GraphQL operations that the bot uses. They are recognised by their fields."""
 
 import functools
 import re
@@ -40,6 +40,9 @@ async def _serve(github, request):
         elif "reviewDecision" in query or "isMergeQueueEnabled" in query:
             record.permission, record.only_asks = "pull_requests:read", True
             data = _pull(token, arguments, query)
+        elif "collaborators(login: $login" in query:
+            record.permission, record.only_asks = "metadata:read", True
+            return web.json_response(_collaborators(token, variables["login"], query))
         else:
             raise NotImplementedError(query)
     except QueryError as error:
@@ -68,6 +71,22 @@ def _pull(token, arguments, query):
     fields = {"reviewDecision": pull.review_decision, "isMergeQueueEnabled": repo.queues(pull.base)}
     fields["isInMergeQueue"] = bool(pull.queued)
     return {"repository": {"pullRequest": {key: value for key, value in fields.items() if key in query}}}
+
+
+def _collaborators(token, login, query):
+    """A repository that is not found is an error beside the others' data."""
+    repos, data, errors = {repo.full_name.lower(): repo for repo in token.repos}, {}, []
+    for alias, owner, name in re.findall(r'(\w+): repository\(owner: "(.*?)", name: "(.*?)"\)', query):
+        if (repo := repos.get(f"{owner}/{name}".lower())) is None:
+            message = f"Could not resolve to a Repository with the name '{owner}/{name}'."
+            errors += QueryError("NOT_FOUND", [alias], message).body["errors"]
+            data[alias] = None
+            continue
+        user = repo.github.users.get(login.lower())
+        role = user and repo.roles.get(user.login)
+        edges = [{"permission": role.upper(), "node": {"databaseId": user.id}}] if role else []
+        data[alias] = {"databaseId": repo.id, "collaborators": {"edges": edges}}
+    return {"data": data} | ({"errors": errors} if errors else {})
 
 
 def _enqueue(token, arguments, query):

@@ -107,8 +107,8 @@ def convert(call):
         "id": draft.app.id,
         "pem": draft.app.private_key,
         "webhook_secret": draft.app.webhook_secret or None,
-        "client_id": f"Iv23li{secrets.token_hex(7)}",
-        "client_secret": secrets.token_hex(20),
+        "client_id": draft.app.client_id,
+        "client_secret": draft.app.client_secret,
     }
 
 

@@ -31,7 +31,7 @@ async def get(url):
 
 
 def without_credentials(env):
-    return {name: value for name, value in env.items() if name not in CREDENTIALS}
+    return {name: value for name, value in env.items() if name not in CREDENTIALS and "CLIENT" not in name}
 
 
 async def restart(world, **variables):

@@ -61,12 +61,15 @@ class World:
             self.port = reserve_port(stack)
             self.url = f"http://127.0.0.1:{self.port}"
             self.github.app.webhook_url = f"{self.url}/webhook"
+            self.github.app.callback_urls = [f"{self.url}/sign-in/callback"]
             key = self.directory / "app.pem"
             key.write_text(self.github.app.private_key)
             self.bot_env = {
                 "PLANGATE_APP_ID": str(self.github.app.id),
                 "PLANGATE_PRIVATE_KEY_FILE": str(key),
                 "PLANGATE_WEBHOOK_SECRET": self.github.app.webhook_secret,
+                "PLANGATE_CLIENT_ID": self.github.app.client_id,
+                "PLANGATE_CLIENT_SECRET": self.github.app.client_secret,
                 "PLANGATE_PUBLIC_URL": self.url,
                 "PLANGATE_GITHUB_URL": self.github.url,
                 "PLANGATE_DATA_DIR": str(self.directory / "data"),
@@ -83,6 +86,10 @@ class World:
 
     async def __aexit__(self, *error):
         await self._stack.aclose()
+
+    async def closing(self, thing):
+        """Enters an async context manager, and leaves it when the world ends."""
+        return await self._stack.enter_async_context(thing)
 
     @property
     def workflow(self):

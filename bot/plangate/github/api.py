@@ -104,14 +104,15 @@ class RepositoryApi:
     async def person(self, login: str, names: Collection[str] = ()) -> Person:
         """Returns the person's permission, and which of the teams among `names` they belong to."""
         access = await self._find(self.base + "/collaborators/{login}/permission", login=login)
-        teams = set()
-        for name in names:
-            organisation, _, team = name.lower().partition("/")
-            path = "/orgs/{organisation}/teams/{team}/memberships/{login}"
-            membership = team and await self._find(path, organisation=organisation, team=team, login=login)
-            if membership and membership["state"] == "active":
-                teams.add(name.lower())
+        teams = [name.lower() for name in names if "/" in name and await self.is_member(login, name)]
         return Person(login, access["permission"] if access else "none", frozenset(teams))
+
+    async def is_member(self, login: str, name: str) -> bool:
+        """The team's name is `org/team`."""
+        organisation, _, team = name.lower().partition("/")
+        path = "/orgs/{organisation}/teams/{team}/memberships/{login}"
+        membership = team and await self._find(path, organisation=organisation, team=team, login=login)
+        return bool(membership and membership["state"] == "active")
 
     async def protection(self, environment: str) -> Protection | None:
         """Returns None if the environment does not exist."""

@@ -6,6 +6,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -55,6 +56,10 @@ class Host:
     api: str
     issuer: str
 
+    @property
+    def graphql(self) -> str:
+        return self.api.removesuffix("/v3") + "/graphql"
+
     @classmethod
     def at(cls, url: str) -> "Host":
         web = url.rstrip("/")
@@ -94,6 +99,8 @@ class App:
         self._tokens: dict[int, tuple[str, float]] = {}
         self._minting: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.limited_until: dict[int | None, float] = {}
+        # For each installation and rate limit: the share that is left, and when it is full again.
+        self.allowance: dict[tuple[int | None, str], tuple[float, int]] = {}
         # Responses are kept with their ETags, because a 304 does not count against the rate limit.
         self.cache: LRUCache[tuple[int | None, str], Response] = LRUCache(
             CACHE_BYTES, lambda hit: len(hit[2]) + 2000
@@ -196,10 +203,17 @@ class Client(gidgethub.abc.GitHubAPI):
             async with self._app.session.request(
                 method, URL(url, encoded=True), headers=headers, data=body
             ) as reply:
+                self._note_allowance(reply.headers)
                 return reply.status, reply.headers, await reply.read()
         except (aiohttp.ClientError, TimeoutError) as error:
             message = f"GitHub did not answer {method} {URL(url).path}: {described(error)}"
             raise GitHubError(message) from error
+
+    def _note_allowance(self, headers: Mapping[str, str]) -> None:
+        """Enterprise Server sends none of these headers unless its rate limits are on."""
+        with suppress(KeyError, ValueError, ZeroDivisionError):
+            left, limit, reset = (int(headers[f"x-ratelimit-{n}"]) for n in ("remaining", "limit", "reset"))
+            self._app.allowance[self._installation, headers["x-ratelimit-resource"]] = left / limit, reset
 
     def _error(self, method: str, url: str, response: Response) -> GitHubError:
         status, headers, body = response

@@ -140,8 +140,7 @@ async def _state(api: RepositoryApi, number: int) -> Any:
 
 async def _graphql(api: RepositoryApi, query: str, **variables: object) -> Any:
     # gidgethub's `graphql` is not used, because it has its own token handling and error types.
-    url = api.app.host.api.removesuffix("/v3") + "/graphql"
-    answer = await api.client.post(url, data={"query": query, "variables": variables})
+    answer = await api.client.post(api.app.host.graphql, data={"query": query, "variables": variables})
     if errors := answer.get("errors"):
         limited = any(error.get("type") == "RATE_LIMITED" for error in errors)
         raise GitHubError("; ".join(error["message"] for error in errors), 422, 60 if limited else None)

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache, TTLCache
 
 from plangate.github.client import App, Host
+from plangate.github.login import OAuthClient
 from plangate.github.oidc import Verifier
 from plangate.passes import analysis
 from plangate.passes.workers import Workers
@@ -31,6 +32,8 @@ class Config:
     private_key: str = field(repr=False)
     webhook_secret: str = field(repr=False)
     other_webhook_secret: str | None = field(repr=False)
+    # Without it nobody can sign in to the pages.
+    oauth_client: OAuthClient | None
     public_url: str
     github: Host
     data_dir: Path

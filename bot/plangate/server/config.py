@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from yarl import URL
 
 from plangate.github.client import Host, signing_key
+from plangate.github.login import OAuthClient
 from plangate.passes.bot import Config
 from plangate.store.database import DatabaseUrl, StoreError, parse_url, sqlite_url
 from plangate.store.registration import Credentials
@@ -27,6 +28,8 @@ class Variables:
     private_key: str | None = field(repr=False)
     webhook_secret: str | None = field(repr=False)
     other_webhook_secret: str | None = field(repr=False)
+    client_id: str | None
+    client_secret: str | None = field(repr=False)
     public_url: str | None
     github_url: str | None
     issuer: str | None
@@ -70,6 +73,7 @@ class Variables:
             private_key=private_key,
             webhook_secret=webhook_secret,
             other_webhook_secret=other,
+            oauth_client=self._oauth_client(stored),
             public_url=public_url,
             github=replace(github, issuer=self.issuer or github.issuer),
             data_dir=self.data_dir,
@@ -78,6 +82,18 @@ class Variables:
             slack_webhook_url=self.slack_webhook_url,
         )
 
+    def _oauth_client(self, stored: Credentials | None) -> OAuthClient | None:
+        client_id = self.client_id or (stored and stored.client_id)
+        secret = self.client_secret or (stored and stored.client_secret)
+        if client_id and secret:
+            return OAuthClient(client_id, secret)
+        if client_id or secret:
+            raise ConfigError(
+                "Set both PLANGATE_CLIENT_ID and PLANGATE_CLIENT_SECRET, from the App's settings page, "
+                "or neither."
+            )
+        return None
+
 
 def read_config(environ: Mapping[str, str]) -> Variables:
     """Makes the data directory and the secret key where they are missing."""
@@ -85,6 +101,10 @@ def read_config(environ: Mapping[str, str]) -> Variables:
     app_id, key_file = env.get("PLANGATE_APP_ID"), env.get("PLANGATE_PRIVATE_KEY_FILE")
     if app_id and not _is_count(app_id):
         raise ConfigError("PLANGATE_APP_ID must be the App ID, a number, and not the client ID.")
+    if env.get("PLANGATE_CLIENT_ID", "").isdecimal():
+        raise ConfigError(
+            "PLANGATE_CLIENT_ID must be the client ID, which starts with Iv, and not the App ID."
+        )
     public_url, github_url, issuer = (
         read_address(env[name], name) if name in env else None
         for name in ("PLANGATE_PUBLIC_URL", "PLANGATE_GITHUB_URL", "PLANGATE_OIDC_ISSUER")
@@ -94,6 +114,8 @@ def read_config(environ: Mapping[str, str]) -> Variables:
         private_key=_private_key(Path(key_file)) if key_file else None,
         webhook_secret=env.get("PLANGATE_WEBHOOK_SECRET"),
         other_webhook_secret=env.get("PLANGATE_OTHER_WEBHOOK_SECRET"),
+        client_id=env.get("PLANGATE_CLIENT_ID"),
+        client_secret=env.get("PLANGATE_CLIENT_SECRET"),
         public_url=public_url,
         github_url=github_url,
         issuer=issuer,

@@ -43,6 +43,7 @@ class Service:
             db=self.db,
             session=self.session,
             sealer=self.sealer,
+            secret_keys=self.variables.secret_keys,
             registration=self.registration,
             bot=self.bot,
             stopping=self.stopping,

@@ -17,6 +17,8 @@ class Credentials(msgspec.Struct, frozen=True, kw_only=True):
     webhook_secret: str
     public_url: str
     github_url: str
+    client_id: str | None = None
+    client_secret: str | None = None
 
     def __repr__(self) -> str:
         return f"Credentials(app_id={self.app_id})"

@@ -13,6 +13,11 @@ async def known_repositories(db: Database) -> list[KnownRepository]:
         return list(await session.scalars(select(KnownRepository)))
 
 
+async def find_repository(db: Database, repository_id: int) -> KnownRepository | None:
+    async with db.session() as session:
+        return await session.get(KnownRepository, repository_id)
+
+
 async def find_job(db: Database, job_id: str) -> Job | None:
     async with db.session() as session:
         return await session.get(Job, job_id)

@@ -1,1 +1,1 @@
-"""HTTP: webhooks, the runner's API and the setup page."""
+"""HTTP: webhooks, the runner's API, the setup page, signing in and the pages."""

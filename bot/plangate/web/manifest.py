@@ -12,6 +12,7 @@ import yaml
 
 import plangate
 from plangate.github.client import API_VERSION, GitHubError, Host
+from plangate.github.login import CALLBACK_PATH
 from plangate.web.site import GITHUB_COM, ConfigError, Site, read_address
 
 LONGEST_NAME = 34
@@ -35,6 +36,8 @@ class Created(msgspec.Struct, frozen=True):
     name: str
     html_url: str
     pem: str
+    client_id: str
+    client_secret: str
     webhook_secret: str | None = None
 
 
@@ -69,6 +72,7 @@ def manifest(choices: Choices, redirect_url: str) -> dict[str, Any]:
         "public": choices.public,
         "hook_attributes": {"url": f"{choices.public_url}/webhook", "active": True},
         "redirect_url": redirect_url,
+        "callback_urls": [choices.public_url + CALLBACK_PATH],
     }
 
 

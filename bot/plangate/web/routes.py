@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler, Middleware
 from plangate.github.client import GitHubError
 from plangate.passes.bot import Bot
 from plangate.protocol import messages
-from plangate.web import bodies, plan_link, runner_api, setup_page, webhooks
+from plangate.web import bodies, page_routes, plan_link, runner_api, setup_page, webhooks
 from plangate.web.site import Site
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,7 @@ def application(site: Site, *middlewares: Middleware) -> web.Application:
     app.router.add_post(runner_api.RELEASE_ROUTE, with_bot(runner_api.receive_release))
     app.router.add_post(runner_api.STATE_ROUTE, with_bot(runner_api.give_state_key))
     app.add_routes(setup_page.routes(site))
+    page_routes.add_to(app, site)
     return app
 
 

@@ -111,6 +111,8 @@ async def _finish(site: Site, request: web.Request) -> web.Response:
         webhook_secret=created.webhook_secret or secrets.token_hex(32),
         public_url=choices.public_url,
         github_url=choices.github_url,
+        client_id=created.client_id,
+        client_secret=created.client_secret,
     )
     if not await site.registration.complete(credentials):
         return _page("gone", 410, spare=created)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import aiohttp
 from yarl import URL
@@ -24,6 +24,7 @@ class Site:
     db: Database
     session: aiohttp.ClientSession
     sealer: Sealer
+    secret_keys: tuple[str, ...] = field(repr=False)
     registration: Registration
     bot: Callable[[], Awaitable[Bot | None]]
     stopping: asyncio.Event

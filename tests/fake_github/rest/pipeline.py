@@ -1,5 +1,6 @@
 """What every REST request goes through: who asks, whether they may, and whether both messages are valid."""
 
+import base64
 import functools
 import hashlib
 import inspect
@@ -19,6 +20,7 @@ from ..traffic import RECORD
 R = "/repos/{owner}/{repo}"
 ANYONE = "anyone"
 APP_JWT = "jwt"
+APP_CLIENT = "client"
 ANY_TOKEN = "token"
 _endpoints = []
 
@@ -121,6 +123,12 @@ def _authenticate(call, endpoint, headers):
     scheme, _, credential = headers.get("Authorization", "").partition(" ")
     if not credential:
         raise ApiError(401, "Requires authentication")
+    if APP_CLIENT in endpoint.needs:
+        app = call.github.app
+        basic = base64.b64encode(f"{app.client_id}:{app.client_secret}".encode()).decode()
+        if (scheme.lower(), credential, call.path["client_id"]) != ("basic", basic, app.client_id):
+            raise not_found()
+        return
     if APP_JWT in endpoint.needs:
         _verify_jwt(call.github.app, credential if scheme.lower() == "bearer" else "")
         return

@@ -71,6 +71,13 @@ def list_activity(call):
     return [payloads.activity(call.repo, one) for one in entries[:size]]
 
 
+@endpoint("GET", R + "/collaborators/{username}", "metadata:read")
+def check_collaborator(call):
+    """Reading a public repository makes nobody a collaborator."""
+    found(call.repo.roles.get(found(call.github.users.get(call.path["username"].lower())).login))
+    return 204, None
+
+
 @endpoint("GET", R + "/collaborators/{username}/permission", "metadata:read")
 def get_permission(call):
     account = found(call.github.users.get(call.path["username"].lower()))

@@ -1,0 +1,1 @@
+"""Who is looking at a page, and what GitHub lets them see."""
