@@ -13,9 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import chromium
+
 REPOSITORY = Path(__file__).parents[2]
 TOOLS = REPOSITORY / ".tools"
 CONDA_PREFIX = TOOLS / "conda"
+BROWSER = TOOLS / "browser"
 # azurerm and github are large, so they are kept out of the mirror that every test has.
 PROVIDERS = {"providers": CONDA_PREFIX, "azurerm": TOOLS / "azurerm", "github": TOOLS / "github"}
 PATH = os.pathsep.join(
@@ -24,6 +27,7 @@ PATH = os.pathsep.join(
         str(CONDA_PREFIX / "bin"),
         str(TOOLS / "node_modules" / ".bin"),
         os.environ["PATH"],
+        str(BROWSER),
     ]
 )
 CI = os.environ.get("CI") == "true"
@@ -47,7 +51,7 @@ CONDA = {
     "git-lfs": ["git-lfs=3"],
     "initdb": ["postgresql"],
 }
-AZURITE = "azurite@3.35.0"
+NPM = {"azurite-blob": "azurite@3.35.0", "axe": "axe-core@4.14.1"}
 OPENAPI = {"rest": "@octokit/openapi@24.0.0", "webhooks": "@octokit/openapi-webhooks@12.1.0"}
 
 WITH_CONDA = "micromamba, mamba or conda, with which `make tools` gets it"
@@ -55,19 +59,21 @@ HOW_TO_GET = {
     **{name: f"Install {name}, or {WITH_CONDA}." for name in CONDA},
     **dict.fromkeys(PROVIDERS, f"Install {WITH_CONDA}."),
     "azurite-blob": "Install Node.js 20 or newer with npm, then run `make tools`.",
-    "openapi": "Install npm, then run `make tools`.",
-    "chromium": "Install Chromium or Google Chrome.",
+    **dict.fromkeys(("openapi", "axe"), "Install npm, then run `make tools`."),
+    "chromium": "Run `make tools`, or install Chromium or Google Chrome.",
     "uv": "Run `make tools`.",
 }
 
 
 def find(name):
-    """Where a program is, or the folder of `openapi` or of one of `PROVIDERS`; None if it is missing."""
+    """Where a program or `axe` is, or the folder of `openapi` or of one of `PROVIDERS`; None if it is missing."""
     if name in PROVIDERS:
         return folder if (folder := PROVIDERS[name] / "plugins").is_dir() else None
     if name == "openapi":
         folder = TOOLS / "openapi"
         return folder if all((folder / f"{part}.json").exists() for part in OPENAPI) else None
+    if name == "axe":
+        return script if (script := TOOLS / "node_modules" / "axe-core" / "axe.min.js").exists() else None
     if name == "initdb" and (debian := sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
         return debian[-1]
     aliases = ["chromium", "chromium-browser", "google-chrome"] if name == "chromium" else [name]
@@ -144,14 +150,18 @@ def install(names):
     for prefix in PROVIDERS.values():
         here = [name for name in missing if name in CONDA and PROVIDERS.get(name, CONDA_PREFIX) == prefix]
         _install_from_conda([package for name in here for package in CONDA[name]], prefix)
-    if "azurite-blob" in missing and shutil.which("npm"):
-        subprocess.run(["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", TOOLS, AZURITE])
+    if (packages := [NPM[name] for name in missing if name in NPM]) and shutil.which("npm"):
+        subprocess.run(
+            ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", TOOLS, *packages]
+        )
     if "openapi" in missing and shutil.which("npm"):
         _install_openapi()
     # Only a CI machine gets a system package without being asked.
     if "chromium" in missing and CI and shutil.which("apt-get") and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-qq"])
         subprocess.run(["apt-get", "install", "-qq", "--yes", "chromium"], stdout=subprocess.DEVNULL)
+    if "chromium" in missing and not find("chromium"):
+        chromium.install(BROWSER)
     return [name for name in missing if not find(name)]
 
 
