@@ -52,6 +52,7 @@ async def serving(story, listener):
 class Page:
     def __init__(self, story):
         self.story = story
+        self._last_move = None
         self._read = functools.cache(story.repo.read)
         self._git = functools.cache(story.repo.git.text)
 
@@ -75,9 +76,13 @@ class Page:
             raise web.HTTPUnsupportedMediaType
         try:
             click = await request.json()
-            self.story.act(_person(request), click["action"], click.get("subject"))
+            move = (_person(request), click["action"], click.get("subject"))
+            self.story.act(*move)
+            self._last_move = move
         except Refused as refusal:
-            return web.Response(status=409, text=str(refusal))
+            # A button stays on show for a moment after it has worked.
+            if move != self._last_move:
+                return web.Response(status=409, text=str(refusal))
         except (KeyError, TypeError, ValueError):
             return web.Response(status=400, text="The page has no such button.")
         return web.Response(status=204)

@@ -58,6 +58,8 @@ async function press({ dataset: { person, action, subject }, form }) {
   say("");
   if (person) {
     history.replaceState(null, "", `?as=${person}`);
+  } else if (form && !form.elements.text.value.trim()) {
+    form.elements.text.focus();
   } else {
     const headers = { "Content-Type": "application/json" };
     const body = JSON.stringify({ action, subject: form?.elements.text.value ?? subject });
@@ -69,9 +71,10 @@ async function press({ dataset: { person, action, subject }, form }) {
   await refresh();
 }
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail: clicks }) => {
   const button = target.closest("button");
-  if (button) press(button).catch(() => say(GONE));
+  // By the second half of a double click, another button may have moved under the pointer.
+  if (button && clicks < 2) press(button).catch(() => say(GONE));
   if (target === notice) say("");
   const card = document.getElementById(target.closest("a")?.hash.slice(1));
   if (card) (card.querySelector("details") ?? card).open = true;
