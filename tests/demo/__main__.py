@@ -5,6 +5,7 @@ import socket
 import sys
 
 from tests.demo import auto, page, story
+from tests.demo.estate import Estate
 from tests.demo.scripts import STORIES
 from tests.support import tools
 
@@ -44,7 +45,8 @@ async def run(program, names, listener):
         )
         async with story.begin(program, name) as started:
             if listener:
-                async with page.serving(started, listener) as url:
+                estate = Estate(started.world, program)
+                async with estate.growing(), page.serving(started, estate, listener) as url:
                     print(f"Open {url} in a browser. Ctrl-C ends the demo and removes its files.", flush=True)
                     await asyncio.Future()
             if not await auto.play(started):

@@ -37,7 +37,7 @@ async def play(story):
     for person, action, *subject in [*story.script.moves, *approvals]:
         print(f"\n{person} presses {': '.join([action, *subject])}", flush=True)
         try:
-            story.act(person, action, *subject)
+            story.place.act(person, action, *subject)
         except Refused as refusal:
             _say(f"Refused: {refusal}")
         await report()

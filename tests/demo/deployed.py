@@ -17,9 +17,12 @@ locals {{
 """
 
 
-async def deploy(world, name, files, roots, settings, *, program, bundles):
-    """Applies the roots in order, then installs the App. Gives the repository and the folder `out`."""
-    outside, laptop = world.directory / "outside", world.directory / "laptop"
+async def deploy(world, name, files, roots, settings, *, program, bundles=None, environments=()):
+    """Applies the roots in order, then installs the App. Gives the repository and the folder `out`.
+
+    The `environments` get GitHub environments like those of `dev`.
+    """
+    outside, laptop = world.directory / "outside", world.directory / "laptop" / name
     files = files | {f"{root}/places.tf": PLACES.format(outside=outside, root=root) for root in roots}
     for path, text in files.items():
         (laptop / path).parent.mkdir(parents=True, exist_ok=True)
@@ -27,10 +30,14 @@ async def deploy(world, name, files, roots, settings, *, program, bundles):
     for root in roots:
         await world.tool(program, laptop / root, "init", "-input=false")
         await world.tool(program, laptop / root, "apply", "-auto-approve")
-    files |= {str(lock.relative_to(laptop)): lock.read_text() for lock in laptop.glob("*/*.lock.hcl")}
+    files |= {str(lock.relative_to(laptop)): lock.read_text() for lock in laptop.rglob("*.lock.hcl")}
 
     files[SETTINGS] = f"""\
 tool: {"opentofu" if program == "tofu" else "terraform"}
 bundles: {bundles or (outside / "bundles").as_uri()}
 {settings}"""
-    return await install_gated(world, name, files), outside / "out"
+    repo = await install_gated(world, name, files)
+    for environment in environments:
+        repo.create_environment(f"{environment}-ci")
+        repo.create_environment(f"{environment}-cd", reviewers=["reviewer"], app_rule=True)
+    return repo, outside / "out"

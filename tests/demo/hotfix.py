@@ -50,7 +50,7 @@ class Shop:
 
 async def create_shop(world, **options):
     files = {MODULE: CHECKOUT} | {f"{name}/main.tf": ROOT.format(environment=name) for name in ENVIRONMENTS}
-    repo, out = await deploy(world, "acme/shop", files, ENVIRONMENTS, SETTINGS, **options)
-    repo.create_environment("prod-ci")
-    repo.create_environment("prod-cd", reviewers=["reviewer"], app_rule=True)
+    repo, out = await deploy(
+        world, "acme/shop", files, ENVIRONMENTS, SETTINGS, environments=["prod"], **options
+    )
     return Shop(repo, out / "prod.json")

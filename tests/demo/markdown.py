@@ -14,8 +14,8 @@ TAGS = re.compile(
 )
 DIFF_LINES = {"+": "added", "-": "removed", "!": "changed", "#": "remark", "@": "remark"}
 ALERT = re.compile(r"(?<=<blockquote>\n<p>)\[!(NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]\n")
-# The simulation has no other pages, so a link to a run or a check leads to its card.
-CARD = re.compile(r"/runs/(\d+)$")
+# The bot and the simulated GitHub are the only places that a link can lead to.
+LOCAL = re.compile(r"http://127\.0\.0\.1:\d+/")
 
 
 def render(text):
@@ -41,8 +41,8 @@ class _Cleaner(HTMLParser):
             self._language = attributes.get("lang")
         elif tag == "details" and "open" in attributes:
             kept = " open"
-        elif tag == "a" and (card := CARD.search(attributes.get("href") or "")):
-            kept = f' href="#card-{card[1]}"'
+        elif tag == "a" and LOCAL.match(address := attributes.get("href") or ""):
+            kept = f' href="{escape(address)}"'
         self._html.append(f"<{tag}{kept}>")
         if tag not in ("br", "hr"):
             self._open.append(tag)

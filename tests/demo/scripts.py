@@ -11,7 +11,7 @@ GATE = "plangate"
 HOLD = "plangate hold -e prod The sale runs until Monday"
 RELEASE = "plangate release -e prod --now Checkout is down"
 
-# A move is what `Story.act` takes.
+# A move is what `Place.act` takes.
 ACKNOWLEDGE_AND_MERGE = (
     ("writer", "Merge"),
     ("reader", "Acknowledge", GATE),

@@ -1,12 +1,14 @@
 """A pull request: what a visitor can do with it, and how it stands."""
 
+import math
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from plangate.review.checks.pull_comment import MARKER
+from tests.demo import place
+from tests.demo.detour import Detour
 from tests.demo.scripts import STORIES
-from tests.fake_github import Refused
 from tests.support import tools
 from tests.support.azurite import azurite
 from tests.support.world import World
@@ -21,6 +23,9 @@ async def begin(program, name="replicas", process=True, **options):
         directory = Path(stack.enter_context(TemporaryDirectory(prefix="plangate-demo-")))
         storage = stack.enter_context(azurite()) if tools.find("azurite-blob") else None
         world = World(directory, process=process, validate=bool(tools.find("openapi")), **options)
+        world.github.traffic = Detour(world.github)
+        # The estate's past takes seconds, and would use up the writes that the story needs.
+        world.github.traffic.writes_per_minute = math.inf
         await stack.enter_async_context(world)
         if storage:
             world.runner_env["AZURE_STORAGE_CONNECTION_STRING"] = storage.connection_string
@@ -56,9 +61,12 @@ class Story:
         return any(run.status in ("queued", "in_progress") for run in self.repo.runs)
 
     @property
+    def place(self):
+        return place.of_pull(self.pull, self.repo.runs)
+
+    @property
     def waiting_runs(self):
-        """The runs that wait for a reviewer, by the name of their GitHub environment."""
-        return {job.environment.name: run for run in self.repo.runs for job in run.asking("reviewers")}
+        return self.place.waiting_runs
 
     @property
     def release_checks(self):
@@ -73,21 +81,6 @@ class Story:
     @property
     def conversation(self):
         return [comment for comment in self.pull.comments if comment is not self.summary]
-
-    def act(self, person, action, subject=None):
-        """Presses a button. The subject is a comment's text, an environment or a check. Raises `Refused`."""
-        if action == "Merge":
-            self.pull.merge(by=person)
-        elif action == "Comment":
-            if not (isinstance(subject, str) and subject.strip()):
-                raise Refused("The comment is empty.")
-            self.pull.comment(subject, by=person)
-        elif action in ("Approve", "Reject"):
-            if (run := self.waiting_runs.get(subject)) is None:
-                raise Refused("That deployment does not wait for a review.")
-            (run.approve if action == "Approve" else run.reject)(by=person)
-        else:
-            (self.pull.checks | self.release_checks)[subject].press(action, by=person)
 
 
 def _read(path):

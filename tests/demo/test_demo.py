@@ -1,94 +1,46 @@
-"""The demo as a visitor meets it: its command, and its page in a real browser."""
+"""The demo's stories, in a real browser and unattended."""
 
-import asyncio
-import os
-import signal
 import socket
 import sys
-from contextlib import asynccontextmanager
-from pathlib import Path
+from contextlib import AsyncExitStack
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from tests.demo import auto, diff, markdown, story
 from tests.demo.__main__ import listen, main
+from tests.demo.estate import Estate
 from tests.demo.page import serving
 from tests.demo.scripts import GATE, HOLD, RELEASE
+from tests.demo.visitor import become, press, screenshot
 from tests.support import tools
+from tests.support.browsing import new_page
 
-QUIET_BROWSER = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-PATIENCE_MS = 90_000
 APPLY = "plangate / apply dev"
 
 
-def start_demo(**env):
+@pytest.fixture
+async def visit(browser, workers, spawn):
+    """Gives a function that begins a story and opens its page. The estate is not built."""
     tools.need("tofu")
     tools.need("providers")
-    return asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "tests.demo"),
-        cwd=tools.REPOSITORY,
-        env=os.environ | env,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
+    async with AsyncExitStack() as stack:
+
+        async def visit(name):
+            beginning = story.begin("tofu", name, process=False, workers=workers, spawn=spawn)
+            started = await stack.enter_async_context(beginning)
+            url = await stack.enter_async_context(serving(started, Estate(started.world, "tofu"), listen(0)))
+            page = await new_page(browser, started.world, viewport={"width": 1280, "height": 860})
+            await page.goto(url)
+            return started, page
+
+        yield visit
+        assert await browser.contexts[-1].pages[0].page_errors() == []
 
 
-@asynccontextmanager
-async def browsing(url):
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=tools.need("chromium"), args=QUIET_BROWSER)
-        page = await browser.new_page(viewport={"width": 1280, "height": 860})
-        expect.set_options(timeout=PATIENCE_MS)
-        page.set_default_timeout(PATIENCE_MS)
-        await page.goto(url)
-        yield page
-        assert await page.page_errors() == []
-        await browser.close()
-
-
-async def press(within, label):
-    await within.get_by_role("button", name=label, exact=True).click()
-
-
-async def become(page, person):
-    await page.locator(f"[data-person={person}]").click()
-    await expect(page.locator("[aria-pressed=true]")).to_contain_text(person)
-
-
-async def screenshot(page, name, **options):
-    if folder := os.environ.get("SCREENSHOTS"):
-        await page.screenshot(path=Path(folder, f"{name}.png"), **options)
-
-
-@pytest.fixture
-async def page(tmp_path):
-    tools.need("chromium")
-    demo = await start_demo(TMPDIR=str(tmp_path))
-    try:
-        await demo.stdout.readline()
-        invitation = (await demo.stdout.readline()).decode()
-        assert invitation.startswith("Open http://127.0.0.1:"), (await demo.stderr.read()).decode()
-        async with browsing(invitation.split()[1]) as page:
-            yield page
-    finally:
-        if demo.returncode is None:
-            demo.send_signal(signal.SIGINT)
-        _, errors = await demo.communicate()
-    assert (demo.returncode, errors) == (0, b"")
-    assert not list(tmp_path.glob("plangate-demo-*"))
-
-
-async def test_a_visitor_clicks_through_the_story(page):
+async def test_a_visitor_clicks_through_the_story(visit):
     """With SCREENSHOTS set to a folder, this saves one of each step. docs/demo.png is `held.png`."""
+    _, page = await visit("replicas")
     gate, apply = (page.get_by_role("article", name=name, exact=True) for name in (GATE, APPLY))
     comment, disk = page.get_by_label("Comment", exact=True), page.get_by_label("On disk")
     hint, alert = page.get_by_role("status"), page.get_by_role("alert")
@@ -116,7 +68,10 @@ async def test_a_visitor_clicks_through_the_story(page):
     await screenshot(page, "refused", full_page=True)
     await press(page, "Acknowledge")
     await expect(gate.locator(".state")).to_have_text("success")
-    await press(page, "Merge")
+    # Both presses leave before the page is drawn again.
+    await page.locator("[data-action=Merge]").evaluate("button => [button.click(), button.click()]")
+    await expect(apply).to_be_visible()
+    assert await alert.count() == 0
 
     await press(page, "Approve")
     await expect(alert).to_contain_text("writer is not a required reviewer")
@@ -140,13 +95,17 @@ async def test_a_visitor_clicks_through_the_story(page):
     await expect(comment).to_contain_text("Approved by: @reviewer")
     await expect(log).to_be_visible()
     assert await log.evaluate("log => log.scrollTop") == 20
-    await apply.locator("a[href]").first.click()
+    await apply.locator("a[href*='/actions/runs/']").first.click()
     await expect(page.locator(".log").last).to_be_visible()
     await screenshot(page, "applied", full_page=True)
 
     await page.set_viewport_size({"width": 390, "height": 800})
-    assert await page.evaluate("document.documentElement.scrollWidth") == 390
-    await screenshot(page, "narrow", full_page=True)
+    assert await page.evaluate("document.documentElement.scrollWidth") <= 390
+    await gate.scroll_into_view_if_needed()
+    await expect(page.locator("[data-person=writer]")).to_be_in_viewport()
+    await page.emulate_media(color_scheme="dark")
+    await expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 24)")
+    await screenshot(page, "narrow")
 
 
 @pytest.fixture
@@ -157,73 +116,53 @@ def without_optional_tools(monkeypatch):
     )
 
 
-async def test_it_plays_unattended_with_terraform_and_without_the_optional_tools(
-    without_optional_tools, capsys, workers, spawn
-):
-    tools.need("terraform")
-    tools.need("providers")
-    async with story.begin("terraform", process=False, workers=workers, spawn=spawn) as started:
-        assert await auto.play(started)
-    told = capsys.readouterr().out
-    for fact in (
-        "a local folder",
-        "plangate: action_required",
-        "apply dev: success",
-        "Approved by: `@reviewer`",
-    ):
-        assert fact in told
-
-
 async def test_damage_in_another_root_is_shown_and_both_are_applied_in_order(
     without_optional_tools, capsys, workers, spawn
 ):
-    tools.need("tofu")
+    """It is also the one that plays unattended, and with Terraform."""
+    tools.need("terraform")
     tools.need("providers")
-    async with story.begin("tofu", "layers", process=False, workers=workers, spawn=spawn) as started:
+    async with story.begin("terraform", "layers", process=False, workers=workers, spawn=spawn) as started:
         assert await auto.play(started)
     told = capsys.readouterr().out
+    for fact in ("a local folder", "plangate: action_required", "apply dev: success", "by: `@reviewer`"):
+        assert fact in told
     # The newest receipt is first.
     assert told.index("Fingerprint of `database`") < told.index("Fingerprint of `network`")
     assert "network/main.tf:2: This edit replaces local_file.orders in database" in told
     assert "`var.cidr` changes the output `subnet` of `network`, which feeds `content`" in told
 
 
-async def test_a_visitor_holds_prod_and_ships_a_fix_past_dev(without_optional_tools, workers, spawn):
-    for name in ("tofu", "providers", "chromium"):
-        tools.need(name)
-    async with (
-        story.begin("tofu", "hotfix", process=False, workers=workers, spawn=spawn) as started,
-        serving(started, listen(0)) as url,
-        browsing(url) as page,
-    ):
-        box, hint, reply = page.get_by_role("textbox"), page.get_by_role("status"), page.locator(".bot").last
-        await expect(box).to_have_value(HOLD)
-        await press(page, "Comment")
-        await expect(reply).to_contain_text("write permission")
-        await become(page, "writer")
-        await press(page, "Comment")
-        await expect(hint).to_contain_text("Press Merge")
-        await screenshot(page, "hotfix-hold")
-        await press(page, "Merge")
+async def test_a_visitor_holds_prod_and_ships_a_fix_past_dev(without_optional_tools, visit):
+    started, page = await visit("hotfix")
+    box, hint, reply = page.get_by_role("textbox"), page.get_by_role("status"), page.locator(".bot").last
+    await expect(box).to_have_value(HOLD)
+    await press(page, "Comment")
+    await expect(reply).to_contain_text("write permission")
+    await become(page, "writer")
+    await press(page, "Comment")
+    await expect(hint).to_contain_text("Press Merge")
+    await screenshot(page, "hotfix-hold")
+    await press(page, "Merge")
 
-        apply = page.get_by_role("article", name="plangate / apply prod")
-        await expect(apply).to_contain_text("@writer: The sale runs until Monday")
-        await box.fill("plangate release -e prod --now")
-        # The page is drawn again meanwhile, which must leave the typing alone.
-        await expect(page.get_by_label("Pending deployment to dev-cd")).to_be_visible()
-        await press(page, "Comment")
-        await expect(reply).to_contain_text("Write the reason")
-        await expect(box).to_have_value(RELEASE)
-        await screenshot(page, "hotfix-held")
-        await press(page, "Comment")
+    apply = page.get_by_role("article", name="plangate / apply prod")
+    await expect(apply).to_contain_text("@writer: The sale runs until Monday")
+    await box.fill("plangate release -e prod --now")
+    # The page is drawn again meanwhile, which must leave the typing alone.
+    await expect(page.get_by_label("Pending deployment to dev-cd")).to_be_visible()
+    await press(page, "Comment")
+    await expect(reply).to_contain_text("Write the reason")
+    await expect(box).to_have_value(RELEASE)
+    await screenshot(page, "hotfix-held")
+    await press(page, "Comment")
 
-        await become(page, "reviewer")
-        await expect(hint).to_contain_text("Press Approve for prod-cd")
-        await screenshot(page, "hotfix-waiting")
-        await press(page.get_by_label("Pending deployment to prod-cd"), "Approve")
-        await expect(hint).to_contain_text("Done")
-        await screenshot(page, "hotfix-applied", full_page=True)
-        assert started.on_disk == {"dev.json": '{"timeout_seconds":1}', "prod.json": '{"timeout_seconds":30}'}
+    await become(page, "reviewer")
+    await expect(hint).to_contain_text("Press Approve for prod-cd")
+    await screenshot(page, "hotfix-waiting")
+    await press(page.get_by_label("Pending deployment to prod-cd"), "Approve")
+    await expect(hint).to_contain_text("Done")
+    await screenshot(page, "hotfix-applied", full_page=True)
+    assert started.on_disk == {"dev.json": '{"timeout_seconds":1}', "prod.json": '{"timeout_seconds":30}'}
 
 
 def test_a_port_in_use_is_named(monkeypatch):

@@ -66,7 +66,7 @@ HOW_TO_GET = {
 
 
 def find(name):
-    """Where a program or `axe` is, or the folder of `openapi` or of one of `PROVIDERS`; None if it is missing."""
+    """Where a program, `axe`, or the folder of `openapi` or of one of `PROVIDERS` is; None if missing."""
     if name in PROVIDERS:
         return folder if (folder := PROVIDERS[name] / "plugins").is_dir() else None
     if name == "openapi":

@@ -57,7 +57,7 @@ async function refresh() {
 async function press({ dataset: { person, action, subject }, form }) {
   say("");
   if (person) {
-    history.replaceState(null, "", `?as=${person}`);
+    document.cookie = `${document.querySelector("nav").dataset.cookie}=${person}; path=/`;
   } else if (form && !form.elements.text.value.trim()) {
     form.elements.text.focus();
   } else {
@@ -71,13 +71,19 @@ async function press({ dataset: { person, action, subject }, form }) {
   await refresh();
 }
 
-document.addEventListener("click", ({ target, detail: clicks }) => {
+document.addEventListener("click", (event) => {
+  const { target, detail: clicks } = event;
   const button = target.closest("button");
   // By the second half of a double click, another button may have moved under the pointer.
   if (button && clicks < 2) press(button).catch(() => say(GONE));
   if (target === notice) say("");
-  const card = document.getElementById(target.closest("a")?.hash.slice(1));
-  if (card) (card.querySelector("details") ?? card).open = true;
+  // A link to a run or a check that is on this page opens its card.
+  const card = document.getElementById(`card-${target.closest("a")?.href.match(/\/runs\/(\d+)$/)?.[1]}`);
+  if (card) {
+    event.preventDefault();
+    (card.querySelector("details") ?? card).open = true;
+    card.scrollIntoView();
+  }
 });
 
 for (;;) {
