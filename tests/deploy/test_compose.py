@@ -33,11 +33,12 @@ def services(deploy):
 
 def test_the_bot_gets_its_settings_and_only_the_proxy_is_published(deploy):
     with (deploy / ".env").open("a") as file:
-        file.write("PLANGATE_GITHUB_URL=https://github.example.com\n")
+        file.write("PLANGATE_GITHUB_URL=https://github.example.com\nPLANGATE_CLIENT_SECRET=hush\n")
     found = services(deploy)
     bot = found["bot"]["environment"]
     assert bot["PLANGATE_PUBLIC_URL"] == "https://plangate.example.com"
     assert bot["PLANGATE_GITHUB_URL"] == "https://github.example.com"
+    assert bot["PLANGATE_CLIENT_SECRET"] == "hush"
     assert bot["PGPASSWORD"] == found["database"]["environment"]["POSTGRES_PASSWORD"]
     assert len(bot["PGPASSWORD"]) == len(bot["PLANGATE_SECRET_KEY"]) == 64
     assert [name for name, service in found.items() if "ports" in service] == ["proxy"]

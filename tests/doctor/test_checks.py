@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.server.helpers import restart
 from tests.support.world import SETTINGS, WORKFLOW
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -48,6 +49,21 @@ async def test_the_installation_is_told_from_what_each_person_can_see(patient):
     assert await verdict("reader") == "pass The App plangate was installed at the last push to main."
     installation.suspended_at = repo.created_at
     assert await verdict("admin") == "FAIL The App plangate is suspended."
+
+
+async def test_a_bot_without_the_apps_login_is_told_how_to_get_it(patient):
+    world = patient.world
+    patient.create("github_environment: none").protect(checks={"plangate": patient.github.app.id})
+    assert "sign in" not in (await patient.doctor()).out
+    usual = world.bot_env.copy()
+    await restart(world, PLANGATE_CLIENT_ID="", PLANGATE_CLIENT_SECRET="")
+    try:
+        outcome = await patient.doctor()
+    finally:
+        await restart(world, **usual)
+        await world.settle()
+    [note] = [line for line in outcome.lines("note") if "sign in" in line]
+    assert outcome.code == 0 and f"{world.url}/sign-in/callback" in note and "PLANGATE_CLIENT_SECRET" in note
 
 
 async def test_a_persons_own_repository_shows_their_plan(patient):

@@ -42,7 +42,8 @@ async def _serve(github, request):
             data = _pull(token, arguments, query)
         elif "collaborators(login: $login" in query:
             record.permission, record.only_asks = "metadata:read", True
-            return web.json_response(_collaborators(token, variables["login"], query))
+            answer = _collaborators(token, variables["login"], query)
+            return web.json_response(answer, headers=github.traffic.charge_query(token))
         else:
             raise NotImplementedError(query)
     except QueryError as error:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from aiohttp import web
 from yarl import URL
 
+from . import payloads
 from .accounts import PersonalToken
 from .errors import ApiError, not_found
-from .rest.pipeline import APP_CLIENT, endpoint
+from .rest.pipeline import ANY_TOKEN, APP_CLIENT, endpoint
 from .stamps import clock
 
 PERSON = "github_person"
@@ -111,6 +112,16 @@ def _page(title, body=""):
         f"<style>{style}</style><h1>{html.escape(title)}</h1>{body}"
     )
     return web.Response(text=text, content_type="text/html")
+
+
+@endpoint("GET", "/user/installations", ANY_TOKEN)
+def list_own_installations(call):
+    """Only access that was given counts, and not being able to read a public repository."""
+    if not call.token.value.startswith("ghu_"):
+        raise ApiError(403, "You must authenticate with an access token authorized to a GitHub App.")
+    own = [one for one in call.github.installations if any(repo.roles.get(call.actor) for repo in one.repos)]
+    listed = [payloads.installation(call.github, one) for one in call.page(own)]
+    return {"total_count": len(own), "installations": listed}
 
 
 @endpoint("DELETE", "/applications/{client_id}/token", APP_CLIENT)

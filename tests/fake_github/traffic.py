@@ -52,7 +52,7 @@ class Traffic:
         self._github = github
         self._troubles = []
         self._lags = []
-        self._spent = {}  # by installation: (time, whether it wrote) for each request
+        self._spent = {}  # by installation and resource: (time, whether it wrote) for each request
         self._points = defaultdict(deque)  # by installation and endpoint: when each point was used
         self.requests = []
         self.in_flight = 0
@@ -127,21 +127,27 @@ class Traffic:
             raise ApiError(403, "You have exceeded a secondary rate limit.", headers={"Retry-After": "60"})
         used += [now] * cost
 
+    def charge_query(self, token):
+        """GraphQL has a limit of its own, of which a query for up to 100 connections costs one point."""
+        spent = self._account(token, "graphql")
+        spent.append((clock(), False))
+        return self.limit_headers(token, "graphql")
+
     def refund(self, token):
         self._account(token).pop()
 
-    def limit_headers(self, token):
-        spent = self._account(token)
+    def limit_headers(self, token, resource="core"):
+        spent = self._account(token, resource)
         return {
             "X-RateLimit-Limit": str(self.requests_per_hour),
             "X-RateLimit-Remaining": str(max(0, self.requests_per_hour - len(spent))),
             "X-RateLimit-Used": str(len(spent)),
             "X-RateLimit-Reset": str(int(spent[0][0] if spent else clock()) + 3600),
-            "X-RateLimit-Resource": "core",
+            "X-RateLimit-Resource": resource,
         }
 
-    def _account(self, token):
-        spent = self._spent.setdefault(token.installation, [])
+    def _account(self, token, resource="core"):
+        spent = self._spent.setdefault((token.installation, resource), [])
         if spent and spent[0][0] < clock() - 3600:
             spent.clear()
         return spent

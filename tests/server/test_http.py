@@ -71,6 +71,7 @@ async def test_it_says_which_app_it_is_and_asks_github_once(world):
         "slug": "plangate",
         "version": version("plangate"),
         "protocol": messages.VERSION,
+        "sign_in": True,
     }
     assert await get(f"{world.url}/api/app") == await get(f"{world.url}/api/app") == (200, about)
     assert [each.path for each in world.github.traffic.reads].count("/app") == 1

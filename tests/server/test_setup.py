@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import json
 import logging
 import os
 import re
@@ -9,17 +10,18 @@ from pathlib import Path
 
 import aiohttp
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
+from sqlalchemy import update
 from yarl import URL
 
 from plangate.server.app import serving
 from plangate.server.config import read_config
-from plangate.store.tables import SealedRegistration
+from plangate.store.sealing import Sealer
+from plangate.store.tables import SealedRegistration, registration
 from plangate.web.site import ConfigError
-from tests.demo.test_demo import PATIENCE_MS, QUIET_BROWSER
 from tests.fake_github.stamps import clock
-from tests.server.helpers import deliver, get, new_infra, plain_repo, restart, without_credentials
-from tests.support import tools
+from tests.server.helpers import database, deliver, get, new_infra, plain_repo, restart, without_credentials
+from tests.support.browsing import fetch, new_page, signed_in
 from tests.support.infra import resource
 from tests.support.world import MANIFEST
 
@@ -66,7 +68,7 @@ async def gates(world):
     )
 
 
-async def test_a_visitor_goes_from_nothing_to_a_gated_pull_request(world, caplog):
+async def test_a_visitor_goes_from_nothing_to_a_gated_pull_request(world, browser, caplog):
     """With SCREENSHOTS set to a folder, this saves one of each page."""
 
     async def screenshot(name):
@@ -77,38 +79,42 @@ async def test_a_visitor_goes_from_nothing_to_a_gated_pull_request(world, caplog
     world.bot_env = {"PLANGATE_DATA_DIR": world.bot_env["PLANGATE_DATA_DIR"]}
     await restart(world)
     infra, code, requests = new_infra(world), URL(world.setup_link).fragment, []
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=tools.need("chromium"), args=QUIET_BROWSER)
-        context = await browser.new_context(viewport={"width": 800, "height": 600})
-        context.set_default_timeout(PATIENCE_MS)
-        expect.set_options(timeout=PATIENCE_MS)
-        context.on("request", lambda request: requests.append(request))
-        page = await context.new_page()
-        await page.goto(world.setup_link)
-        assert await page.evaluate("location.href") == f"{world.url}/setup"
-        await screenshot("ask")
-        await page.get_by_label("Public address").fill(f"{world.url}/")
-        await page.get_by_label("Organisation").first.fill("acme")
-        await page.get_by_label("App name").fill('gate "<b>acme</b>" x')
-        await page.get_by_label("GitHub's address").fill(world.github.url)
-        await page.get_by_role("button", name="Continue").click()
-        await expect(page.locator("dd").first).to_have_text('gate "<b>acme</b>" x')
-        await screenshot("confirm")
-        await page.get_by_role("button", name="Continue to GitHub").click()
-        await page.get_by_role("button", name="Create GitHub App").click()
-        await expect(page.get_by_text(f"plangate init --url {world.url}")).to_be_visible()
-        await screenshot("done")
-        async with page.expect_popup() as opening:
-            await page.get_by_role("link", name="Install on GitHub").click()
-        await (await opening.value).get_by_role("button", name="Install").click()
-        await world.until(lambda: world.github.installations)
-        assert (await page.goto(world.setup_link)).status == 410
-        assert await page.page_errors() == []
-        origins = {world.url, world.github.url}
-        assert {str(URL(each.url).origin()) for each in requests} == origins
-        referrers = {each.headers.get("referer", "") for each in requests}
-        assert {each for each in referrers if each.startswith(world.url)} == {f"{world.url}/"}
-        await browser.close()
+    page = await new_page(browser, world, viewport={"width": 800, "height": 600})
+    page.context.on("request", lambda request: requests.append(request))
+    await page.goto(world.setup_link)
+    assert await page.evaluate("location.href") == f"{world.url}/setup"
+    await screenshot("ask")
+    await page.reload()
+    await page.get_by_label("Public address").fill(f"{world.url}/")
+    await page.get_by_label("Organisation").first.fill("acme")
+    await page.get_by_label("App name").fill('gate "<b>acme</b>" x')
+    await page.get_by_label("GitHub's address").fill(world.github.url)
+    await page.get_by_role("button", name="Continue").click()
+    await expect(page.get_by_text("Confirm it on GitHub")).to_be_visible()
+    await page.go_back()
+    await expect(page.get_by_label("Setup code")).to_have_value(code)
+    await expect(page.get_by_label("Organisation").first).to_have_value("acme")
+    await page.get_by_label("Public address").fill("https://plan gate.acme.com")
+    await page.get_by_role("button", name="Continue").click()
+    await expect(page.get_by_role("alert")).to_contain_text("has a space")
+    await page.get_by_label("Public address").fill(f"{world.url}/")
+    await page.get_by_role("button", name="Continue").click()
+    await expect(page.locator("dd").first).to_have_text('gate "<b>acme</b>" x')
+    await screenshot("confirm")
+    await page.get_by_role("button", name="Continue to GitHub").click()
+    await page.get_by_role("button", name="Create GitHub App").click()
+    await expect(page.get_by_text(f"plangate init --url {world.url}")).to_be_visible()
+    await screenshot("done")
+    async with page.expect_popup() as opening:
+        await page.get_by_role("link", name="Install on GitHub").click()
+    await (await opening.value).get_by_role("button", name="Install").click()
+    await world.until(lambda: world.github.installations)
+    assert (await page.goto(world.setup_link)).status == 410
+    assert await page.page_errors() == []
+    origins = {world.url, world.github.url}
+    assert {str(URL(each.url).origin()) for each in requests} == origins
+    referrers = {each.headers.get("referer", "") for each in requests}
+    assert {each for each in referrers if each.startswith(world.url)} == {f"{world.url}/"}
 
     (draft,) = world.github.registering.drafts
     assert (draft.organization, draft.manifest["public"]) == ("acme", False)
@@ -118,11 +124,19 @@ async def test_a_visitor_goes_from_nothing_to_a_gated_pull_request(world, caplog
     assert pull.check("plangate").conclusion == "success"
     assert "1 to add" in pull.check("plangate / plan dev").title
 
+    await page.goto(world.url)
+    await page.get_by_role("link", name="Sign in with GitHub").click()
+    await page.get_by_role("button", name="reader").click()
+    await expect(page.get_by_role("link", name="acme/infra").first).to_be_visible()
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_role("link", name="Sign in with GitHub")).to_be_visible()
+
     app = world.github.app
     stored = b"".join(path.read_bytes() for path in (world.directory / "data").glob("plangate.db*"))
     logged = "\n".join(each.getMessage() for each in caplog.records)
     assert "GET /setup/created" in logged
-    for secret in (code, draft.code, draft.state, app.webhook_secret, app.private_key.splitlines()[1]):
+    secrets = app.webhook_secret, app.client_secret, app.private_key.splitlines()[1]
+    for secret in (code, draft.code, draft.state, *secrets, *world.github.oauth.issued):
         assert secret not in logged and secret.encode() not in stored
 
 
@@ -132,6 +146,7 @@ async def test_before_it_has_an_app_it_is_healthy_and_accepts_nothing(fresh, htt
     assert [await deliver(fresh.url, secret) for secret in (None, "", "None")] == [503] * 3
     status, page = await visit(http, f"{fresh.url}/setup")
     assert status == 200 and URL(fresh.setup_link).fragment not in page
+    assert "not set up yet" in (await visit(http, fresh.url))[1]
     assert "Public address" not in page and "Enterprise Server" not in page
     for code in ("", "wrong", "é"):
         assert (await submit(http, fresh, code=code))[0] == 403
@@ -139,6 +154,10 @@ async def test_before_it_has_an_app_it_is_healthy_and_accepts_nothing(fresh, htt
         status, page = await submit(http, fresh, **fields)
         assert status == 400 and message in page and next(iter(fields.values())) in page
     assert (await submit(http, fresh, code=fresh.setup_link))[0] == 200
+    # Nothing is sent to GitHub at this step.
+    await restart(fresh, PLANGATE_GITHUB_URL="")
+    status, page = await submit(http, fresh)
+    assert status == 400 and "PLANGATE_PUBLIC_URL must be one that github.com can reach" in page
 
 
 async def test_state_is_good_for_one_browser_and_one_hour(fresh, http):
@@ -217,6 +236,29 @@ async def test_variables_replace_the_stored_private_key_and_webhook_secret(fresh
     # Another App's id must not be paired with this one's keys.
     with pytest.raises(ConfigError, match=r"(?s)only in part.*PLANGATE_WEBHOOK_SECRET"):
         await restart(fresh, PLANGATE_APP_ID=str(app.id + 1), PLANGATE_WEBHOOK_SECRET="")
+
+
+async def test_an_app_that_was_stored_without_its_login_works_and_can_be_given_one(fresh):
+    app = fresh.github.app
+    keys = {"app_id": app.id, "private_key": app.private_key, "webhook_secret": app.webhook_secret}
+    stored = json.dumps(keys | {"public_url": fresh.url, "github_url": fresh.github.url})
+    sealed = Sealer(*read_config(fresh.bot_env).secret_keys).seal(stored.encode())
+    async with database(fresh.bot_env) as db, db.session() as session:
+        await session.execute(update(registration).values(code=None, credentials=sealed))
+    await restart(fresh)
+    assert await gates(fresh)
+    assert (await get(f"{fresh.url}/api/app"))[1]["sign_in"] is False
+    visitor = await signed_in(fresh, None)
+    for path, expected in {"/": 200, "/sign-in": 503, "/repos/1/audit": 503}.items():
+        status, page = await fetch(visitor, path)
+        assert (
+            status == expected
+            and f"{fresh.url}/sign-in/callback" in page
+            and "PLANGATE_CLIENT_SECRET" in page
+        )
+
+    await restart(fresh, PLANGATE_CLIENT_ID=app.client_id, PLANGATE_CLIENT_SECRET=app.client_secret)
+    assert "acme/docs" in (await fetch(await signed_in(fresh, "reader"), "/"))[1]
 
 
 async def test_replicas_share_one_setup(make_world, postgres_url, workers, http, quick_timers):

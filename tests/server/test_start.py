@@ -54,6 +54,8 @@ async def refusal(env, port=0):
     [
         ("APP_ID", "Iv23liAbc", "PLANGATE_APP_ID must be the App ID, a number"),
         ("APP_ID", "0", "PLANGATE_APP_ID must be the App ID, a number"),
+        ("CLIENT_ID", "12345", "PLANGATE_CLIENT_ID must be the client ID"),
+        ("CLIENT_SECRET", "hunter2", "Set both PLANGATE_CLIENT_ID and PLANGATE_CLIENT_SECRET"),
         ("PRIVATE_KEY_FILE", "-----BEGIN hunter2", "PLANGATE_PRIVATE_KEY_FILE: No such file"),
         ("PRIVATE_KEY_FILE", "{tmp}/text", "is not an RSA private key"),
         ("PRIVATE_KEY_FILE", "{tmp}/ec.pem", "is not an RSA private key"),

@@ -26,6 +26,7 @@ QUIET_BROWSER = [
     "--disable-gpu",
     "--disable-quic",
     "--disable-sync",
+    "--hide-scrollbars",
     "--no-first-run",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]

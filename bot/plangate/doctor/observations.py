@@ -36,6 +36,8 @@ class Bot:
     id: int
     slug: str
     version: str
+    # Whether it has the App's client secret. A version without pages does not say.
+    sign_in: bool | None = None
 
 
 @dataclass(frozen=True)

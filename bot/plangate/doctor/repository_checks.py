@@ -6,6 +6,7 @@ from plangate.doctor.environment_checks import check_environments
 from plangate.doctor.findings import Finding, Result
 from plangate.doctor.fixes import Change, RequireGate
 from plangate.doctor.observations import Bot, Facts, Installation, Tier, Unknown, Unreachable
+from plangate.github.login import CALLBACK_PATH
 from plangate.review.checks.check import GATE, WORKFLOW_PATH
 
 _TIERS = {
@@ -31,6 +32,7 @@ def diagnose(facts: Facts, reviewers: Sequence[str]) -> list[Finding]:
         _workflow(facts),
         *_plan_link(facts),
         _bot(facts),
+        *_sign_in(facts),
         _app(facts),
         *_settings(facts),
         *check_environments(facts, reviewers),
@@ -75,6 +77,17 @@ def _bot(facts: Facts) -> Finding:
         fix = "Start `plangate serve`, or correct the address. GitHub and the runners must reach it too."
         return Finding(Result.FAIL, f"The bot cannot be reached at {facts.url}: {facts.bot.why}", fix)
     return Finding(Result.PASS, f"The bot answers at {facts.url}, with version {facts.bot.version}.")
+
+
+def _sign_in(facts: Facts) -> list[Finding]:
+    if not isinstance(facts.bot, Bot) or facts.bot.sign_in is not False:
+        return []
+    fix = (
+        f"In the settings of the App {facts.bot.slug} on GitHub, set the callback URL to"
+        f" {facts.url}{CALLBACK_PATH} and generate a client secret. Then restart the bot with the client ID"
+        " in PLANGATE_CLIENT_ID and the secret in PLANGATE_CLIENT_SECRET."
+    )
+    return [Finding(Result.NOTE, f"Nobody can sign in to the bot's pages. {fix}")]
 
 
 def _app(facts: Facts) -> Finding:

@@ -7,16 +7,17 @@ belongs to another account with the same login.
 import asyncio
 import json
 from collections.abc import Mapping
-from typing import Any
 
 from plangate.github.client import App, Client, GitHubError
 from plangate.github.login import Account
 
 # This share of each rate limit is left to the passes.
 RESERVE = 1 / 3
+PATIENCE_SECONDS = 15
 # REST takes up to two requests for a repository. GraphQL takes one for many, and has a rate limit of its own.
 _MOST_BY_REST = 5
 _BATCH = 50
+_AT_ONCE = 4
 _LEVELS = {"ADMIN": "admin", "MAINTAIN": "write", "WRITE": "write"}
 _FIELDS = "databaseId collaborators(login: $login, first: 1) { edges { permission node { databaseId } } }"
 
@@ -25,17 +26,27 @@ async def permissions(
     app: App, installation: int, account: Account, names: Mapping[int, str]
 ) -> dict[int, str]:
     """Gives `read`, `write` or `admin` by the repository's id, and leaves out those without access."""
-    client, ids = app.client(installation), list(names)
-    if len(ids) <= _MOST_BY_REST:
-        leave_reserve(app, installation, "core")
-        levels = await asyncio.gather(*(_ask_one(client, account, id) for id in ids))
-        return {id: level for id, level in zip(ids, levels, strict=True) if level}
-    found: dict[int, str] = {}
-    for start in range(0, len(ids), _BATCH):
-        leave_reserve(app, installation, "graphql")
-        batch = {id: names[id] for id in ids[start : start + _BATCH]}
-        found |= await _ask_many(client, app.host.graphql, account, batch)
-    return found
+    client, ids, turns = app.client(installation), list(names), asyncio.Semaphore(_AT_ONCE)
+    by_rest = len(ids) <= _MOST_BY_REST
+    size = 1 if by_rest else _BATCH
+
+    async def ask(some: list[int]) -> dict[int, str]:
+        try:
+            async with turns, asyncio.timeout(PATIENCE_SECONDS):
+                leave_reserve(app, installation, "core" if by_rest else "graphql")
+                if by_rest:
+                    return await _ask_one(client, account, some[0])
+                return await _ask_many(client, app.host.graphql, account, {id: names[id] for id in some})
+        except TimeoutError:
+            raise GitHubError(f"GitHub did not answer in {PATIENCE_SECONDS} seconds.") from None
+        except GitHubError as error:
+            # GitHub does not know the login, or the App has been removed or suspended since the last sweep.
+            if error.status == 404 or (error.refused and "suspended" in str(error)):
+                return {}
+            raise
+
+    answers = await asyncio.gather(*(ask(ids[start : start + size]) for start in range(0, len(ids), size)))
+    return {id: level for answer in answers for id, level in answer.items()}
 
 
 def leave_reserve(app: App, installation: int, resource: str) -> None:
@@ -44,21 +55,16 @@ def leave_reserve(app: App, installation: int, resource: str) -> None:
         raise GitHubError("The rest of GitHub's rate limit is kept for checks.", 429, wait)
 
 
-async def _ask_one(client: Client, account: Account, repository: int) -> str | None:
+async def _ask_one(client: Client, account: Account, repository: int) -> dict[int, str]:
     # The id is used, because the name on record may have passed to another repository.
     path, who = f"/repositories/{repository}/collaborators/{{login}}", {"login": account.login}
-    try:
-        access = await client.getitem(f"{path}/permission", who)
-        if access["permission"] == "none" or (access["user"] or {}).get("id") != account.id:
-            return None
-        if access["permission"] == "read":
-            # That is said of everyone in a public repository. This answers 404 unless access was given.
-            await client.getitem(path, who)
-    except GitHubError as error:
-        if _is_gone(error):
-            return None
-        raise
-    return str(access["permission"])
+    access = await client.getitem(f"{path}/permission", who)
+    if access["permission"] == "none" or (access["user"] or {}).get("id") != account.id:
+        return {}
+    if access["permission"] == "read":
+        # That is said of everyone in a public repository. This answers 404 unless access was given.
+        await client.getitem(path, who)
+    return {repository: access["permission"]}
 
 
 async def _ask_many(client: Client, url: str, account: Account, names: Mapping[int, str]) -> dict[int, str]:
@@ -67,12 +73,7 @@ async def _ask_many(client: Client, url: str, account: Account, names: Mapping[i
         owner, repository = map(json.dumps, name.split("/"))
         parts.append(f"r{id}: repository(owner: {owner}, name: {repository}) {{ {_FIELDS} }}")
     query = f"query($login: String!) {{ {' '.join(parts)} }}"
-    try:
-        answer: Any = await client.post(url, data={"query": query, "variables": {"login": account.login}})
-    except GitHubError as error:
-        if _is_gone(error):
-            return {}
-        raise
+    answer = await client.post(url, data={"query": query, "variables": {"login": account.login}})
     if errors := [each["message"] for each in answer.get("errors", ()) if each.get("type") != "NOT_FOUND"]:
         raise GitHubError(f"GitHub did not say who has access: {errors[0]}", 502)
     return {
@@ -82,8 +83,3 @@ async def _ask_many(client: Client, url: str, account: Account, names: Mapping[i
         for edge in found["collaborators"]["edges"]
         if edge["node"]["databaseId"] == account.id
     }
-
-
-def _is_gone(error: GitHubError) -> bool:
-    """GitHub does not know the login, or the App has been removed or suspended since the last sweep."""
-    return error.status == 404 or (error.refused and "suspended" in str(error))

@@ -23,6 +23,8 @@ class Account(msgspec.Struct, frozen=True):
 
     id: int
     login: str
+    # The installations in which they could see a repository when they signed in.
+    installations: tuple[int, ...] = ()
 
 
 class _Exchanged(msgspec.Struct):
@@ -61,7 +63,11 @@ class WebFlow:
         """The person's token can write wherever they and the App both can, so it is revoked at once."""
         token = await self._exchange(code, verifier)
         try:
-            return msgspec.convert(await UserClient(self.session, self.host, token).getitem("/user"), Account)
+            client = UserClient(self.session, self.host, token)
+            user = await client.getitem("/user")
+            # One page is as many as a cookie has room for.
+            listed = await client.getitem("/user/installations?per_page=100")
+            return Account(user["id"], user["login"], tuple(each["id"] for each in listed["installations"]))
         finally:
             await self._revoke(token)
 

@@ -16,7 +16,8 @@ from plangate.github.login import OAuthClient
 from plangate.passes.bot import Config
 from plangate.store.database import DatabaseUrl, StoreError, parse_url, sqlite_url
 from plangate.store.registration import Credentials
-from plangate.web.site import GITHUB_COM, ConfigError, read_address
+from plangate.web.addresses import read_address
+from plangate.web.site import GITHUB_COM, ConfigError
 
 _RETENTION_DAYS = 90
 _SHORTEST_SECRET = 16

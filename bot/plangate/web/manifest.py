@@ -13,7 +13,8 @@ import yaml
 import plangate
 from plangate.github.client import API_VERSION, GitHubError, Host
 from plangate.github.login import CALLBACK_PATH
-from plangate.web.site import GITHUB_COM, ConfigError, Site, read_address
+from plangate.web.addresses import read_address, require_reachable
+from plangate.web.site import GITHUB_COM, ConfigError, Site
 
 LONGEST_NAME = 34
 
@@ -55,10 +56,15 @@ def read_choices(form: Mapping[str, str], site: Site) -> Choices:
     name = form.get("name", "").strip()
     if not 0 < len(name) <= LONGEST_NAME:
         raise ConfigError(f"The App's name must have 1 to {LONGEST_NAME} characters.")
+    source = "PLANGATE_PUBLIC_URL" if site.public_url else "The public address"
+    public_url = site.public_url or read_address(form.get("public_url", ""), source)
+    github_url = site.github_url or read_address(
+        form.get("github_url", "").strip() or GITHUB_COM, "GitHub's address"
+    )
+    require_reachable(public_url, github_url, source)
     return Choices(
-        public_url=site.public_url or read_address(form.get("public_url", ""), "The public address"),
-        github_url=site.github_url
-        or read_address(form.get("github_url", "").strip() or GITHUB_COM, "GitHub's address"),
+        public_url=public_url,
+        github_url=github_url,
         organization=organization,
         name=name,
         public=bool(form.get("public")),

@@ -72,9 +72,8 @@ async def _about(bot: Bot, _: web.Request) -> web.Response:
     except GitHubError as error:
         log.warning("Could not ask GitHub about the App: %s", error)
         return unavailable("plangate could not ask GitHub about its App. Its log says why.")
-    return web.json_response(
-        {"id": bot.app.id, "slug": slug, "version": version("plangate"), "protocol": messages.VERSION}
-    )
+    about = {"id": bot.app.id, "slug": slug, "version": version("plangate"), "protocol": messages.VERSION}
+    return web.json_response(about | {"sign_in": bot.config.oauth_client is not None})
 
 
 def unavailable(why: str) -> web.Response:

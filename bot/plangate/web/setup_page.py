@@ -19,7 +19,8 @@ from plangate.github.client import App, GitHubError, Host
 from plangate.store.database import StoreError
 from plangate.store.registration import Credentials
 from plangate.web import manifest
-from plangate.web.site import ConfigError, Site, read_address
+from plangate.web.addresses import read_address
+from plangate.web.site import ConfigError, Site
 
 log = logging.getLogger(__name__)
 

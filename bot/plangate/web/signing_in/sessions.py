@@ -33,12 +33,8 @@ async def account_of(db: Database, cookies: Cookies, request: web.Request) -> Ac
 
 async def end(db: Database, cookies: Cookies, request: web.Request, response: web.Response) -> None:
     if account := await account_of(db, cookies, request):
-        await end_all(db, account.id)
+        await db.set_note(_generation(account.id), secrets.token_hex(8))
     cookies.delete(response, _COOKIE)
-
-
-async def end_all(db: Database, account_id: int) -> None:
-    await db.set_note(_generation(account_id), secrets.token_hex(8))
 
 
 def _generation(account_id: int) -> str:

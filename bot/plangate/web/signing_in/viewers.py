@@ -1,24 +1,31 @@
 """What GitHub lets a signed-in person see, asked as the App and remembered for a few minutes."""
 
 import asyncio
+import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from weakref import WeakValueDictionary
 
 from cachetools import TTLCache
 
 from plangate.github import collaborators
 from plangate.github.api import RepositoryApi
+from plangate.github.client import GitHubError
 from plangate.github.login import Account
 from plangate.passes.bot import Bot
 from plangate.policy.access import Person
 from plangate.policy.records import KnownRepository
 from plangate.store import shared
 
+log = logging.getLogger(__name__)
+
 ACCESS_SECONDS = 180
 # Someone who was refused a page and has asked for access should not have to wait that long.
 REFUSAL_SECONDS = 10
+# For one person and installation in `ACCESS_SECONDS`, so that nobody can run into a secondary rate limit.
+MOST_QUESTIONS = 60
 _MOST_ANSWERS = 200_000
 
 
@@ -34,6 +41,7 @@ class Answers:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.access = TTLCache[tuple[Account, int], _Answer](_MOST_ANSWERS, ACCESS_SECONDS, clock)
         self.teams = TTLCache[tuple[Account, int, str], bool](_MOST_ANSWERS, ACCESS_SECONDS, clock)
+        self.asked = TTLCache[tuple[int, int], Iterator[int]](_MOST_ANSWERS, ACCESS_SECONDS, clock)
         self.asking = WeakValueDictionary[Account, asyncio.Lock]()
 
 
@@ -90,8 +98,21 @@ class GitHubViewer:
                 else:
                     unknown[each.installation][each.id] = each.name
             for installation, names in unknown.items():
-                given = await collaborators.permissions(self.bot.app, installation, self.account, names)
+                try:
+                    given = await self._ask(installation, names)
+                except GitHubError as error:
+                    if installation in self.account.installations:
+                        raise
+                    # Another account's trouble must neither close their pages nor show that it exists.
+                    log.warning("Could not ask about access in installation %d: %s", installation, error)
+                    continue
                 for id in names:
                     found[id] = given.get(id)
                     self.answers.access[self.account, id] = _Answer(found[id], now)
         return {id: permission for id, permission in found.items() if permission}
+
+    async def _ask(self, installation: int, names: Mapping[int, str]) -> dict[int, str]:
+        asked = self.answers.asked.setdefault((self.account.id, installation), count(1))
+        if next(asked) > MOST_QUESTIONS:
+            raise GitHubError(f"{self.login} has opened too many repositories.", 429, ACCESS_SECONDS)
+        return await collaborators.permissions(self.bot.app, installation, self.account, names)
