@@ -83,6 +83,11 @@ def _collaborators(token, login, query):
             errors += QueryError("NOT_FOUND", [alias], message).body["errors"]
             data[alias] = None
             continue
+        if not repo.lists_collaborators:
+            message = "You do not have permission to view repository collaborators."
+            errors += QueryError("FORBIDDEN", [alias, "collaborators"], message).body["errors"]
+            data[alias] = {"databaseId": repo.id, "collaborators": None}
+            continue
         user = repo.github.users.get(login.lower())
         role = user and repo.roles.get(user.login)
         edges = [{"permission": role.upper(), "node": {"databaseId": user.id}}] if role else []

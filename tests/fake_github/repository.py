@@ -44,6 +44,7 @@ class Repository:
         self.pulls = {}  # by number
         self.issues = {}  # by number, which they share with pull requests; those that are gone too
         self.has_issues = True
+        self.lists_collaborators = True  # GraphQL has been seen to refuse that for single repositories
         self.merge_methods = ["merge", "squash", "rebase"]
         self.merge_queue = MergeQueue(self)
         self.hold_queue = False  # keeps entries that pass from landing, until `advance_queue`

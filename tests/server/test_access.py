@@ -1,5 +1,6 @@
 """Who sees which repository. Home asks about a few by REST and about many by GraphQL, so both are played."""
 
+import asyncio
 import copy
 import math
 import re
@@ -8,6 +9,7 @@ import pytest
 from aiohttp import web
 from sqlalchemy import delete
 
+from plangate.github import collaborators
 from plangate.policy.records import KnownRepository
 from plangate.store.tables import Work
 from plangate.web.pages import estate_pages
@@ -76,6 +78,9 @@ async def test_only_access_that_was_given_counts_and_only_while_it_lasts(world, 
     assert not await sees(reader, repo)
     writer = await signed_in(world, "reader")
     assert await sees(writer, repo)
+    repo.lists_collaborators = False
+    assert (await sees(writer, repo), await sees(reader, repo)) == (True, False)
+    repo.lists_collaborators = True
 
     # Another repository takes the name that is on record.
     github.rename(repo, "acme/b")
@@ -94,16 +99,22 @@ async def test_only_access_that_was_given_counts_and_only_while_it_lasts(world, 
 
 
 @pytest.mark.parametrize("more", [0, 6])
-async def test_without_an_answer_from_github_nothing_is_shown(world, more, quick_timers):
+async def test_without_an_answer_from_github_nothing_is_shown(world, more, quick_timers, monkeypatch):
     repo = await installed(world, "acme/a", more=more)
     other = await installed(world, "other/b", people={"stranger": "read"})
     reader, stranger = await signed_in(world, "reader"), await signed_in(world, "stranger")
     assert await sees(reader, repo)
-    world.github.traffic.fail("*", f"/graphql|/repositories/{repo.id}/", times=math.inf)
+    outage = world.github.traffic.fail("*", f"/graphql|/repositories/{repo.id}/", times=math.inf)
     clock.ahead += ACCESS_SECONDS
     for status, page in (await fetch(reader, "/"), await audit(reader, repo)):
         assert status == 503 and "could not confirm your access" in page and "acme/a" not in page
     assert (await sees(stranger, repo), await sees(stranger, other)) == (False, True)
+
+    outage.end()
+    monkeypatch.setattr(collaborators, "PATIENCE_SECONDS", 0.1)
+    world.github.traffic.lose_response("GET", "/permission", meanwhile=(never := asyncio.Event()).wait)
+    assert (await audit(reader, repo))[0] == 503
+    never.set()
 
 
 async def test_pages_leave_the_rate_limit_to_the_checks(world, monkeypatch):

@@ -6,7 +6,8 @@ belongs to another account with the same login.
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 
 from plangate.github.client import App, Client, GitHubError
 from plangate.github.login import Account
@@ -15,11 +16,16 @@ from plangate.github.login import Account
 RESERVE = 1 / 3
 PATIENCE_SECONDS = 15
 # REST takes up to two requests for a repository. GraphQL takes one for many, and has a rate limit of its own.
-_MOST_BY_REST = 5
+_FEW = 5
+# REST is also asked about each repository for which GraphQL gives an error.
+_MOST_BY_REST = 100
 _BATCH = 50
 _AT_ONCE = 4
 _LEVELS = {"ADMIN": "admin", "MAINTAIN": "write", "WRITE": "write"}
 _FIELDS = "databaseId collaborators(login: $login, first: 1) { edges { permission node { databaseId } } }"
+
+# By the repository's id. None means that GitHub has not said yet.
+_Levels = dict[int, str | None]
 
 
 async def permissions(
@@ -27,16 +33,12 @@ async def permissions(
 ) -> dict[int, str]:
     """Gives `read`, `write` or `admin` by the repository's id, and leaves out those without access."""
     client, ids, turns = app.client(installation), list(names), asyncio.Semaphore(_AT_ONCE)
-    by_rest = len(ids) <= _MOST_BY_REST
-    size = 1 if by_rest else _BATCH
 
-    async def ask(some: list[int]) -> dict[int, str]:
+    async def ask(resource: str, question: Callable[[], Awaitable[_Levels]]) -> _Levels:
         try:
             async with turns, asyncio.timeout(PATIENCE_SECONDS):
-                leave_reserve(app, installation, "core" if by_rest else "graphql")
-                if by_rest:
-                    return await _ask_one(client, account, some[0])
-                return await _ask_many(client, app.host.graphql, account, {id: names[id] for id in some})
+                leave_reserve(app, installation, resource)
+                return await question()
         except TimeoutError:
             raise GitHubError(f"GitHub did not answer in {PATIENCE_SECONDS} seconds.") from None
         except GitHubError as error:
@@ -45,8 +47,21 @@ async def permissions(
                 return {}
             raise
 
-    answers = await asyncio.gather(*(ask(ids[start : start + size]) for start in range(0, len(ids), size)))
-    return {id: level for answer in answers for id, level in answer.items()}
+    async def ask_all(resource: str, questions: Iterable[Callable[[], Awaitable[_Levels]]]) -> _Levels:
+        answers = await asyncio.gather(*(ask(resource, question) for question in questions))
+        return {id: level for answer in answers for id, level in answer.items()}
+
+    found: _Levels = dict.fromkeys(ids)
+    if len(ids) > _FEW:
+        batches = ({id: names[id] for id in ids[at : at + _BATCH]} for at in range(0, len(ids), _BATCH))
+        found = await ask_all(
+            "graphql", (partial(_ask_many, client, app.host.graphql, account, each) for each in batches)
+        )
+    untold = [id for id, level in found.items() if level is None]
+    if len(untold) > _MOST_BY_REST:
+        raise GitHubError(f"GitHub refuses to list the collaborators of {len(untold)} repositories.", 403)
+    found |= await ask_all("core", (partial(_ask_one, client, account, id) for id in untold))
+    return {id: level for id, level in found.items() if level}
 
 
 def leave_reserve(app: App, installation: int, resource: str) -> None:
@@ -55,7 +70,7 @@ def leave_reserve(app: App, installation: int, resource: str) -> None:
         raise GitHubError("The rest of GitHub's rate limit is kept for checks.", 429, wait)
 
 
-async def _ask_one(client: Client, account: Account, repository: int) -> dict[int, str]:
+async def _ask_one(client: Client, account: Account, repository: int) -> _Levels:
     # The id is used, because the name on record may have passed to another repository.
     path, who = f"/repositories/{repository}/collaborators/{{login}}", {"login": account.login}
     access = await client.getitem(f"{path}/permission", who)
@@ -67,16 +82,17 @@ async def _ask_one(client: Client, account: Account, repository: int) -> dict[in
     return {repository: access["permission"]}
 
 
-async def _ask_many(client: Client, url: str, account: Account, names: Mapping[int, str]) -> dict[int, str]:
+async def _ask_many(client: Client, url: str, account: Account, names: Mapping[int, str]) -> _Levels:
     parts = []
     for id, name in names.items():
         owner, repository = map(json.dumps, name.split("/"))
         parts.append(f"r{id}: repository(owner: {owner}, name: {repository}) {{ {_FIELDS} }}")
     query = f"query($login: String!) {{ {' '.join(parts)} }}"
     answer = await client.post(url, data={"query": query, "variables": {"login": account.login}})
-    if errors := [each["message"] for each in answer.get("errors", ()) if each.get("type") != "NOT_FOUND"]:
-        raise GitHubError(f"GitHub did not say who has access: {errors[0]}", 502)
-    return {
+    errors = [each for each in answer.get("errors", ()) if each.get("type") != "NOT_FOUND"]
+    if general := [each["message"] for each in errors if not each.get("path")]:
+        raise GitHubError(f"GitHub did not say who has access: {general[0]}", 502)
+    return {int(each["path"][0].removeprefix("r")): None for each in errors} | {
         found["databaseId"]: _LEVELS.get(edge["permission"], "read")
         for found in answer["data"].values()
         if found and found["collaborators"]
