@@ -6,7 +6,7 @@ from plangate.passes import check_runs, events
 from plangate.passes.context import Context
 from plangate.passes.pulls.reading import read_pull, state_of
 from plangate.policy import following
-from plangate.policy.snapshot import Snapshot
+from plangate.policy.snapshot import Snapshot, Surveyed
 from plangate.policy.subject import Kind
 from plangate.review.checks import branch_check
 from plangate.store.inbox import receiving
@@ -33,6 +33,7 @@ async def run(context: Context) -> None:
     def follow(snapshot: Snapshot, _: object) -> None:
         following.follow(snapshot, tip, survey.roots, closed, holders - listed.keys())
         following.note_visibility(snapshot, repository.public)
+        snapshot.surveyed = Surveyed(tuple(survey.roots.values()), survey.error is not None)
         snapshot.repository.name = context.api.name
         for name in groups:
             snapshot.wake(Kind.GROUP, name)

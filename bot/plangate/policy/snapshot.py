@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from plangate.policy.audited import AuditedChange
 from plangate.policy.holds import Hold
 from plangate.policy.notices import Notice
@@ -25,6 +27,14 @@ from plangate.policy.records import (
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
 from plangate.source.root import Root
+
+
+class Surveyed(Struct, frozen=True):
+    """The default branch as it was last followed. It is kept for the pages, which have no clone."""
+
+    roots: tuple[Root, ...]
+    # Its own settings cannot be used, so older ones hold.
+    invalid_settings: bool = False
 
 
 @dataclass(kw_only=True)
@@ -60,6 +70,7 @@ class Snapshot:
     # The rest is what the decision wants done besides saving the records.
     entries: list[AuditEntry] = field(default_factory=list)
     applied: dict[AuditEntry, list[AuditedChange]] = field(default_factory=dict)
+    surveyed: Surveyed | None = None
     notices: list[Notice] = field(default_factory=list)
     refused: list[tuple[Request, Sequence[Refusal]]] = field(default_factory=list)
     due: set[Subject] = field(default_factory=set)

@@ -118,6 +118,11 @@ class Standing:
     def is_due(self, root: Root) -> bool:
         return root.environment.apply != "never" and (self._differs(root) or bool(self.asked))
 
+    @property
+    def is_only_ahead(self) -> bool:
+        """A locked root differs from the tip because its pull request is ahead. That needs no release."""
+        return self.locked_by is not None and not self.due_at
+
     def is_empty(self, root: Root) -> bool:
         known = self.empty is not None and self.empty.state == (root.state or root.inputs)
         return known and not self.applying and root.environment.apply != "never"

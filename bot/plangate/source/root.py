@@ -37,6 +37,8 @@ class Root(Struct, frozen=True, kw_only=True):
     state: str | None = None
     # Those of its Nx project.
     tags: tuple[str, ...] = ()
+    # Why its directory is a root, as a clause. It is no input.
+    why: str = ""
 
     @property
     def retired(self) -> bool:

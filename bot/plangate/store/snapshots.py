@@ -31,6 +31,7 @@ from plangate.policy.standing import Standing
 from plangate.policy.subject import NOTICES, Kind, Subject
 from plangate.store.audit_tables import save_changes
 from plangate.store.lease import PARKED
+from plangate.store.surveys import save_survey
 from plangate.store.tables import (
     checks,
     drift,
@@ -98,6 +99,8 @@ async def deciding(records: Records, subject: Subject, plan: str | None = None) 
     records.session.add_all([*kept, *new, *owned, *snapshot.entries, *notices])
     for entry, changes in snapshot.applied.items():
         await save_changes(records.session, entry, changes)
+    if snapshot.surveyed:
+        await save_survey(records, snapshot.surveyed)
     records.marked |= snapshot.due | ({NOTICES} if notices else set())
     records.urgent |= snapshot.urgent
     if snapshot.stale_roots:

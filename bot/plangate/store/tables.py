@@ -1,9 +1,10 @@
 """The table of each kind of record. Its columns are the record's fields."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, get_type_hints
 
-from sqlalchemy import ColumnElement, Index, MetaData, Table, Text, text, type_coerce
+from sqlalchemy import Column, ColumnElement, Index, MetaData, Table, Text, text, type_coerce
 from sqlalchemy.orm import registry
 
 from plangate.policy import records
@@ -11,7 +12,7 @@ from plangate.policy.news import News
 from plangate.policy.plan import Plan
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Subject
-from plangate.store.columns import column_for
+from plangate.store.columns import Plain, column_for
 
 metadata = MetaData(naming_convention={"ix": "ix_%(column_0_N_label)s", "pk": "pk_%(table_name)s"})
 _registry = registry(metadata=metadata)
@@ -53,16 +54,21 @@ class SealedRegistration:
     credentials: bytes | None
 
 
-def _table(name: str, record: type[Any], key: str, *indexes: Index | str) -> Table:
-    """The key and each plain index are given as column names, with spaces between them."""
+def _table(
+    name: str, record: type[Any], key: str, *indexes: Index | str, derived: Sequence[Column[Any]] = ()
+) -> Table:
+    """The key and each plain index are given as column names, with spaces between them.
+
+    The `derived` columns are there to be searched, and are no fields of the record.
+    """
     hints = get_type_hints(record)
     columns = [
         column_for(each.name, hints[each.name], is_key=each.name in key.split(), is_serial=not each.init)
         for each in fields(record)
     ]
     made = [Index(None, *each.split()) if isinstance(each, str) else each for each in indexes]
-    table = Table(name, metadata, *columns, *made)
-    _registry.map_imperatively(record, table)
+    table = Table(name, metadata, *columns, *derived, *made)
+    _registry.map_imperatively(record, table, exclude_properties=derived)
     return table
 
 
@@ -73,6 +79,9 @@ def within(table: Table, repository: int) -> ColumnElement[bool]:
 
 _SAVED = text("bundle IS NOT NULL")
 _LEFTOVERS = Index("ix_plans_leftovers", "repository", sqlite_where=_SAVED, postgresql_where=_SAVED)
+_ROOT_NAME = Column(
+    "root_name", Plain, nullable=False, default=lambda insert: insert.get_current_parameters()["root"].name
+)
 _UNFINISHED = Index("ix_checks_unfinished", "subject", "newest", "completed", "shown_at")
 
 deliveries = _table("deliveries", Delivery, "id", "received_at")
@@ -85,7 +94,17 @@ pulls = _table("pulls", records.Pull, "repository number", "repository open")
 pushes = _table("pushes", records.Push, "repository pull after")
 reviews = _table("reviews", records.Review, "repository pull root")
 jobs = _table("jobs", records.Job, "id", "subject state")
-plans = _table("plans", Plan, "id", "job", "release", "subject live", _LEFTOVERS)
+plans = _table(
+    "plans",
+    Plan,
+    "id",
+    "job",
+    "release",
+    "subject live",
+    "repository root_name created_at",
+    _LEFTOVERS,
+    derived=[_ROOT_NAME],
+)
 releases = _table(
     "releases", records.Release, "id", "repository settled", Index(None, "subject", "number", unique=True)
 )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -62,12 +62,26 @@ class _Backlog:
 
 def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root], dict[str, Wait]]:
     """Gives the roots of the snapshot's environment that start and that wait. `roots` are the tip's."""
+    pulls: dict[str, set[int]] = {}
+    for review in snapshot.pending_reviews:
+        pulls.setdefault(review.root, set()).add(review.pull)
+    own = [name for name, root in roots.items() if root.environment.name == snapshot.subject.key]
+    found = waits(snapshot, roots, own, pulls)
+    waiting = {name: wait for name, wait in found.items() if wait != Wait()}
+    return [roots[name] for name in found if name not in waiting], waiting
+
+
+def waits(
+    snapshot: Snapshot, roots: Mapping[str, Root], names: Iterable[str], merged: Mapping[str, Set[int]]
+) -> dict[str, Wait]:
+    """What each of these roots that needs a release waits for. One with an empty wait can start.
+
+    `merged` has, by root, the pull requests that it has still to apply.
+    """
     due = {
         name: snapshot.standing(name) for name, root in roots.items() if snapshot.standing(name).is_due(root)
     }
-    pulls: dict[str, set[int]] = defaultdict(set)
-    for review in snapshot.pending_reviews:
-        pulls[review.root].add(review.pull)
+    pulls = {name: merged.get(name, frozenset()) for name in due}
     sources = {
         name: {
             each.root
@@ -90,7 +104,9 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
     backlogs: dict[str, _Backlog] = defaultdict(_Backlog)
     for name in counted:
         backlogs[roots[name].environment.name].add(due[name], pulls[name], name in stalled)
-    open_here = {release.id: release.created_at for release in snapshot.open_releases}
+    begun = {
+        (each.id, each.environment_name): each.created_at for each in snapshot.releases if each.stage.active
+    }
     # A root that has been applied can still have dependants to hold back, until its release ends.
     unfinished = due.keys() | {name for name, standing in snapshot.standings.items() if standing.applying}
     # A retired root that has begun its release first finishes or leaves it.
@@ -102,14 +118,12 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
         states[root.state].add(name)
     unsaved = snapshot.unsaved_commits(roots.values())
 
-    starting, waiting = [], {}
-    for name, standing in due.items():
-        root = roots[name]
-        since = open_here.get(standing.release or "")
+    found = {}
+    for name in (each for each in names if each in due):
+        root, standing = roots[name], due[name]
+        since = begun.get((standing.release or "", root.environment.name))
         in_hand = since is not None and not (standing.claimed and standing.became_due_after(since))
-        # A locked root differs from the tip because its pull request is ahead, which alone is no wait.
-        only_ahead = standing.locked_by is not None and not standing.due_at
-        if root.environment.name != snapshot.subject.key or in_hand or standing.set_aside or only_ahead:
+        if in_hand or standing.set_aside or standing.is_only_ahead:
             continue
         latest = standing.latest_change(snapshot.now)
         below = held_back.get(name, set())
@@ -132,7 +146,7 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
                 .holds_up(latest, pulls[name])
             )
         ]
-        wait = Wait(
+        found[name] = Wait(
             hold=holds.get(name),
             lock=standing.locked_by,
             earlier_release=bool(standing.release or standing.applying) and standing.locked_by is None,
@@ -146,11 +160,7 @@ def schedule(snapshot: Snapshot, roots: Mapping[str, Root]) -> tuple[list[Root],
             if root.state and not standing.commit
             else (),
         )
-        if wait == Wait():
-            starting.append(root)
-        else:
-            waiting[name] = wait
-    return starting, waiting
+    return found
 
 
 def _stalled(due: Mapping[str, Standing], upstream: Mapping[str, Set[str]], held: Set[str]) -> set[str]:

@@ -1,6 +1,6 @@
 """The parts of an apply check that follow its status."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from plangate.policy.holds import Hold
 from plangate.policy.plan import Departure, Plan, protected
@@ -78,20 +78,22 @@ def wait_lines(waiting: Mapping[str, Wait]) -> list[str]:
     alike: dict[Wait, list[str]] = {}
     for root, wait in waiting.items():
         alike.setdefault(wait, []).append(root)
-    return [f"{names(roots)}: {_wait_reason(wait)}" for wait, roots in alike.items()]
+    return [f"{names(roots)}: {wait_reason(wait)}" for wait, roots in alike.items()]
 
 
-def _wait_reason(wait: Wait) -> str:
+def wait_reason(wait: Wait, linked: Callable[[str], str] = str) -> str:
+    """GitHub makes a link of a commit's id. Elsewhere, `linked` has to."""
     first = (*wait.environments, *wait.dependencies)
     reasons = [
         wait.hold and held(wait.hold),
         wait.lock and f"#{wait.lock} must first be merged, closed or told `plangate unlock`.",
         wait.earlier_release and "An earlier release must end first.",
-        wait.unsaved and f"Its state must first be put back, as the apply check of {wait.unsaved} says.",
+        wait.unsaved
+        and f"Its state must first be put back, as the apply check of {linked(wait.unsaved)} says.",
         first and f"{names(first)} must be applied first.",
         *(
             f"{name(root)} is set aside until it changes, or someone presses **Re-plan** on the apply check "
-            f"of {commit}."
+            f"of {linked(commit)}."
             for root, commit in wait.set_aside[:5]
         ),
         *hold_lines(dict(wait.held))[:5],

@@ -123,13 +123,17 @@ class Layout:
     def reason(self, place: Place) -> str:
         if place.entry:
             return f"it is listed on line {place.entry.lines['dir']} of {self.settings.path}"
+        return self.lasting_reason(place)
+
+    def lasting_reason(self, place: Place) -> str:
+        """It stays the same when a root's item in the settings moves."""
         if place.unit:
-            return f"it has a {posixpath.basename(self.indexed.terragrunt[place.dir])}"
+            return f"it has a {posixpath.basename(self.indexed.terragrunt[self._real(place.dir)])}"
         if self.nx and self.nx.is_application(place.dir):
             return "it is an Nx application"
-        return (
-            "it has a backend" if place.dir in self.indexed.with_backend else "nothing calls it as a module"
-        )
+        if place.dir in self.indexed.with_backend:
+            return "it has a backend"
+        return f"it is listed in {self.settings.path}" if place.entry else "nothing calls it as a module"
 
     def options(self, environment: str, entry: Section | None) -> RootSettings:
         return self.settings.root(environment, entry) if entry else self._defaults(environment)

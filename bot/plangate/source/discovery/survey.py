@@ -167,5 +167,6 @@ class Survey:
             backend=backend.type if backend else None,
             state=state_of(backend, address, run),
             tags=nx.tags(place.dir) if nx else (),
+            why=self.layout.lasting_reason(place),
         )
         return Found(root, groups, address, place, values)
