@@ -91,7 +91,7 @@ async def test_enterprise_server_gives_no_run_id_and_all_still_works(make_world)
     await infra.merge(resource("db", 2))
     run = await infra.approve()
     assert infra.deployed() == {"db": 2}
-    assert infra.apply_check().details_url.endswith(f"/actions/runs/{run.id}")
+    assert f"/actions/runs/{run.id})" in infra.apply_check().summary
 
 
 async def test_p6_passes_that_keep_failing_shut_the_gate_with_the_cause_and_recover(infra):

@@ -64,7 +64,7 @@ async def test_bumping_replicas_is_seen_acknowledged_approved_and_applied(make_w
         assert run.title == f"Apply dev: replace 1 (#1) [{job}]"
         assert run.summary == f"### [Read what you are approving]({world.url}/plan/{job})\n"
         assert [len(each.side_jobs) for each in lab.repo.runs] == [0, 0, 1]
-        assert await leads_to(world, job) == f"{world.github.url}/{lab.repo.full_name}/runs/{apply.id}"
+        assert await leads_to(world, job) == apply.details_url
         assert [await leads_to(world, other) for other in ("0" * 20, "%00")] == [404, 404]
 
         run.approve(by="reviewer")
@@ -73,7 +73,7 @@ async def test_bumping_replicas_is_seen_acknowledged_approved_and_applied(make_w
         assert storage.names("plans") == []
         apply, [comment] = lab.repo.check("plangate / apply dev"), pull.comments
         assert (apply.conclusion, run.conclusion) == ("success", "success")
-        assert (await leads_to(world, job)).endswith(f"/runs/{apply.id}")
+        assert await leads_to(world, job) == apply.details_url
         receipt = [
             merged,
             "Fingerprint",

@@ -16,10 +16,11 @@ from plangate.policy.rule_edits import RuleEdit, rule_edits
 from plangate.protocol.messages import Checkout
 from plangate.review.checks.check import WORKFLOW_PATH
 from plangate.review.output import Output
+from plangate.review.report import whole_plan
 from plangate.review.report.model import RootReview
 from plangate.review.report.page_lines import Links
 from plangate.review.report.plan_summary import plan_markdown, plan_output
-from plangate.review.report.root_review import review_root
+from plangate.review.report.root_review import review_root, review_untraced
 from plangate.source.blame.explain import Blame
 from plangate.source.blame.sources import Source, Sources
 from plangate.source.discovery.indexed_tree import IndexedTree
@@ -74,6 +75,8 @@ class Reviewed:
     base: str | None = None
     # What it was previewed on.
     upcoming: tuple[Upcoming, ...] = ()
+    # The id of its plan.
+    plan: str = ""
 
 
 def survey(clone: Clone, commit: str, public: bool = False) -> Survey:
@@ -165,19 +168,32 @@ def pull_plans(
     links: Links,
     comment_bytes: int,
     others: Sequence[Reviewed] = (),
-) -> tuple[Output, str]:
-    """One environment's plan check, and its part of the comment. Its previews may rest on `others`."""
+    for_page: bool = False,
+) -> tuple[Output, str, list[bytes]]:
+    """One environment's plan check, and its part of the comment and the page. Previews rest on `others`."""
     # Merged again, since the clone may be a newer one than that which made the proposal.
     reviews = _reviews(clone, str(clone.git.merge(tip, head)), roots, head, others)
-    return plan_output(reviews, links), plan_markdown(reviews, links, comment_bytes)
+    pieces = _packed(roots, reviews, links) if for_page else []
+    return plan_output(reviews, links), plan_markdown(reviews, links, comment_bytes), pieces
 
 
 def release_plans(
-    clone: Clone, checkout: Checkout, roots: Sequence[Reviewed], links: Links, max_bytes: int
-) -> str:
-    if checkout.merge:
-        return pull_plans(clone, checkout.commit, checkout.merge, roots, links, max_bytes)[1]
-    return plan_markdown(_reviews(clone, checkout.commit, roots, None), links, max_bytes)
+    clone: Clone, checkout: Checkout, roots: Sequence[Reviewed], links: Links, max_bytes: int, for_page: bool
+) -> tuple[str, list[bytes]]:
+    revision = str(clone.git.merge(checkout.commit, checkout.merge)) if checkout.merge else checkout.commit
+    reviews = _reviews(clone, revision, roots, checkout.merge)
+    return plan_markdown(reviews, links, max_bytes), _packed(roots, reviews, links) if for_page else []
+
+
+def untraced_plans(roots: Sequence[Reviewed], links: Links) -> list[bytes]:
+    """For the page, without a clone."""
+    return _packed(roots, [review_untraced(each.report, each.root, each.upcoming) for each in roots], links)
+
+
+def _packed(roots: Sequence[Reviewed], reviews: Sequence[RootReview], links: Links) -> list[bytes]:
+    return whole_plan.pack(
+        [(e.plan, e.root, review) for e, review in zip(roots, reviews, strict=True)], links
+    )
 
 
 def _reviews(

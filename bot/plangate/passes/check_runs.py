@@ -6,14 +6,18 @@ running check is updated, a completed one gets a successor of the same name, and
 
 import hashlib
 from collections.abc import Awaitable, Callable, Collection
+from urllib.parse import urlencode
 
 import msgspec
 
 from plangate.github.client import GitHubError
 from plangate.github.models import CheckRun
 from plangate.passes.context import Context
+from plangate.policy.offer import Offer
 from plangate.policy.records import RECHECK_SECONDS, CheckWrite
-from plangate.review.checks.check import Check, abandoned, unfinished
+from plangate.policy.subject import Kind
+from plangate.review.checks.check import Check, abandoned, unfinished, with_page
+from plangate.review.checks.page_heading import page_of
 
 ANNOTATIONS_PER_REQUEST = 50
 
@@ -46,7 +50,10 @@ async def publish_lazily(
         # GitHub has deleted it, so it is written as if it had never arrived.
         last.shown_at = None
 
+    # The link is no part of the basis, so that getting pages rewrites no check.
     check = await render()
+    if page := _page_of(context, check.offer):
+        check = with_page(check, *page)
     write = CheckWrite(
         repository=context.subject.repository,
         subject=context.subject,
@@ -99,6 +106,20 @@ async def abandon(context: Context, name: str, commit: str, why: str) -> None:
     async with context.records() as records:
         # Another pull request with this head has just lost its check.
         await records.wake_pulls(head=commit, but=context.subject.pulls)
+
+
+def _page_of(context: Context, offer: Offer) -> tuple[str, str] | None:
+    """Its label and address. A force-unlock has none, since all that there is to know is on its check."""
+    subject, links = context.subject, context.repository.pages
+    if links is None or offer.unlock:
+        return None
+    if offer.release:
+        return "See the whole release", links.release(offer.release)
+    if subject.kind in (Kind.PULL, Kind.GROUP):
+        return "See the whole plan", f"{links.roots}/{page_of(subject, offer.commit)}"
+    return "See the roots", links.roots + (
+        f"?{urlencode({'environment': subject.key})}" if subject.key else ""
+    )
 
 
 async def _resume(context: Context, last: CheckWrite | None, basis: str) -> tuple[int | None, int]:

@@ -15,6 +15,7 @@ from plangate.passes.workers import Overrun
 from plangate.policy.records import KnownRepository
 from plangate.policy.releases.environments import Tip
 from plangate.policy.subject import SWEEP, Subject
+from plangate.review.page_links import PageLinks
 from plangate.review.recovery import Places
 from plangate.source.git.command import GitError
 
@@ -63,6 +64,13 @@ class Repository:
     @property
     def url(self) -> str:
         return f"{self.bot.app.host.web}/{self.api.name}"
+
+    @property
+    def pages(self) -> PageLinks | None:
+        return pages_of(self.bot, self.id)
+
+    def page_url(self, page: str) -> str | None:
+        return f"{self.pages.roots}/{page}" if self.pages else None
 
     def run_url(self, run_id: int | None) -> str | None:
         return None if run_id is None else f"{self.url}/actions/runs/{run_id}"
@@ -133,6 +141,11 @@ class Repository:
                     self.bot.overruns[key] = str(overrun)
                     raise
             return found
+
+
+def pages_of(bot: Bot, repository: int) -> PageLinks | None:
+    """None where nobody can sign in, so that no link leads to a page which cannot be opened."""
+    return PageLinks(bot.config.public_url, repository) if bot.config.oauth_client else None
 
 
 def merging(subject: Subject, tip: str, head: str) -> dict[str, str]:

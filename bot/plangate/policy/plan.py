@@ -79,6 +79,20 @@ class Waiver(Struct, frozen=True, kw_only=True, omit_defaults=True):
     seconded_by: tuple[str, ...] = ()
 
 
+class Masking(Struct, frozen=True, array_like=True):
+    """What a root's settings hide."""
+
+    all_values: bool
+    keys: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, root: Root) -> "Masking":
+        return cls(root.run.values == "hidden", root.run.sensitive_keys)
+
+    def covers(self, other: "Masking") -> bool:
+        return self.all_values or (not other.all_values and set(other.keys) <= set(self.keys))
+
+
 def new_id() -> str:
     return secrets.token_hex(10)
 
@@ -242,9 +256,7 @@ def is_current(plan: Plan, root: Root, standing: Standing, own_pulls: Collection
 
 def shows_too_much(then: Root, now: Root) -> bool:
     """Whether a plan made then has values that may not be published now, as in a repository made public."""
-    if then.run.values == "hidden":
-        return False
-    return now.run.values == "hidden" or not set(now.run.sensitive_keys) <= set(then.run.sensitive_keys)
+    return not Masking.of(then).covers(Masking.of(now))
 
 
 def passed_with(root: Root) -> str:

@@ -44,6 +44,14 @@ async def abandoned(db: Database, repository: int, commit: str) -> int | None:
     return None
 
 
+async def release_of(db: Database, job: Job) -> str | None:
+    async with db.session() as session:
+        found: str | None = await session.scalar(
+            select(releases.c.id).filter_by(subject=job.subject, job=job.id)
+        )
+    return found
+
+
 async def check_showing(db: Database, job: Job) -> int | None:
     """The latest check run of what the job is for. A later release may have taken over that check's name."""
     its, commit = {"subject": job.subject, "job": job.id}, job.checkout.merge or job.checkout.commit

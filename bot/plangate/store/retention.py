@@ -8,7 +8,9 @@ from sqlalchemy import Column, Table, Text, case, delete, select, type_coerce
 
 from plangate.policy.records import JobState
 from plangate.policy.subject import Kind, Subject
+from plangate.review.checks.page_heading import pull_page, queue_page, release_page
 from plangate.store import tables
+from plangate.store.page_parts import page_parts
 from plangate.store.transaction import Records
 
 # Both databases limit a statement's parameters.
@@ -105,6 +107,12 @@ async def prune(records: Records, cutoff: float) -> int:
         old = [each.id for each in found if each.id not in kept and each.subject not in whole]
         count += await _delete(records, column, old)
     closed = [each.number for each in pulls if pull(each.number) not in whole]
+    # An entry of the merge queue has no record of its own, so its page stays as long as its checks.
+    pages = {pull_page(*subject.pulls) for subject in whole} | set(map(release_page, kept_releases))
+    pages |= {queue_page(each.commit) for each in checks if each.id in kept_checks}
+    stored = select(page_parts.c.page).filter_by(repository=repository, number=0)
+    unused = set(await records.session.scalars(stored)) - pages
+    await _delete(records, page_parts.c.page, unused, page_parts.c.repository == repository)
     count += await _delete(records, tables.reviews.c.pull, closed, tables.reviews.c.repository == repository)
     count += await _delete(records, tables.pushes.c.pull, closed, tables.pushes.c.repository == repository)
     return count + await _delete(

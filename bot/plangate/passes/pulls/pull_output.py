@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from plangate.passes import analysis, check_runs
 from plangate.passes.check_runs import digest
 from plangate.passes.context import Context
+from plangate.passes.page_keeper import PageKeeper
 from plangate.passes.repository import merging
 from plangate.policy.commands import Verb
 from plangate.policy.gate import RootFacts, Verdict
@@ -22,6 +23,7 @@ from plangate.review.checks.gate_check import (
     settings_notice,
     still_applied,
 )
+from plangate.review.checks.page_heading import Heading, Named, Said, page_of
 from plangate.review.output import Output
 from plangate.review.report.page_lines import Links
 
@@ -53,13 +55,14 @@ class PullOutput:
         gate, heard = (
             await self._gate() if context.subject.pulls else (group_check(self._verdict, head), None)
         )
+        page = await PageKeeper.open(context, page_of(context.subject, head))
         # A stale pass is withdrawn first, but a verdict comes only after the plans that it rests on.
         if gate.conclusion is None:
-            await check_runs.publish(context, GATE, gate)
+            await self._publish_gate(gate, None, page)
         for each in self._environments:
-            await check_runs.publish_lazily(context, each.check_name, head, each.basis, each.check)
+            await each.publish(page)
         if gate.conclusion is not None:
-            await check_runs.publish(context, GATE, gate, salt=heard)
+            await self._publish_gate(gate, heard, page)
         current = [(name, head) for name in (GATE, *(each.check_name for each in self._environments))]
         await check_runs.end_others(
             context, [*current, *in_use], "A newer commit or plan has taken its place."
@@ -75,8 +78,14 @@ class PullOutput:
             texts = {each.name: (await each.render())[1] for each in self._environments if each.reported}
             self._context.change(pull, plans_text=pull_comment.plans_text(texts, verdict), plans_basis=basis)
         receipts = [each.text for each in pull.receipts]
-        body = pull_comment.while_open(verdict, pull.head, pull.plans_text, receipts, self.notices)
+        page = _page_url(self._context, pull.head)
+        body = pull_comment.while_open(verdict, pull.head, pull.plans_text, receipts, self.notices, page)
         await _write_comment(self._context, pull, body)
+
+    async def _publish_gate(self, gate: Check, heard: int | None, page: PageKeeper) -> None:
+        said = Said.by(gate, await check_runs.publish(self._context, GATE, gate, salt=heard))
+        heading = Heading(said=said, roots=tuple(map(Named.of, self._verdict.roots)))
+        await page.keep_heading(heading, [each.name for each in self._environments])
 
     async def _gate(self) -> tuple[Check, int | None]:
         context, candidate, snapshot = self._context, self._candidate, self._context.snapshot
@@ -111,9 +120,9 @@ async def close_comment(context: Context) -> None:
     if pull.comment_digest is not None or pull.receipts:
         applied = any(each.stage in (Stage.APPLIED, Stage.FAILED) for each in context.snapshot.own_releases)
         merged, receipts = pull.merge_commit is not None, [each.text for each in pull.receipts]
-        await _write_comment(
-            context, pull, pull_comment.once_closed(merged, applied, pull.head, pull.plans_text, receipts)
-        )
+        page = _page_url(context, pull.head)
+        body = pull_comment.once_closed(merged, applied, pull.head, pull.plans_text, receipts, page)
+        await _write_comment(context, pull, body)
 
 
 class _EnvironmentPlans:
@@ -133,28 +142,37 @@ class _EnvironmentPlans:
         self._sources = sources
         self._run_url = context.repository.run_url(run_id := job.run_id if job else None)
         self._comment_bytes = comment_bytes
-        self._rendered: tuple[Output, str] | None = None
+        self._rendered: tuple[Output, str, list[bytes]] | None = None
         self.name = roots[0].root.environment.name
         self.check_name = plan_check_name(self.name)
         self.reported = all(facts.plan and facts.plan.report for facts in roots)
         plans = [(facts.plan and facts.plan.id, facts.root.review) for facts in (*roots, *sources)]
         self.basis = digest(candidate.head, plans, self.reported or run_id)
 
-    async def check(self) -> Check:
+    async def publish(self, page: PageKeeper) -> None:
+        if self.reported and page.lacks(self.name, self.basis):
+            await page.keep(self.name, self.basis, (await self.render(for_page=True))[2])
+        head = self._candidate.head
+        await check_runs.publish_lazily(self._context, self.check_name, head, self.basis, self._check)
+
+    async def _check(self) -> Check:
         if not self.reported:
             return plan_check.planning(self._roots, self._candidate.head, self._run_url)
         return plan_check.planned(self._roots, self._candidate.head, (await self.render())[0], self._run_url)
 
-    async def render(self) -> tuple[Output, str]:
+    async def render(self, for_page: bool = False) -> tuple[Output, str, list[bytes]]:
         if self._rendered is None:
             repository, tip, head = self._context.repository, self._candidate.tip, self._candidate.head
             roots, sources = _reviewed(self._roots, tip), _reviewed(self._sources, tip)
             links = Links(
-                head=f"{repository.url}/blob/{head}", base=f"{repository.url}/blob/{tip}", run=self._run_url
+                head=f"{repository.url}/blob/{head}",
+                base=f"{repository.url}/blob/{tip}",
+                run=self._run_url,
+                page=_page_url(self._context, head),
             )
             commits = merging(self._context.subject, tip, head)
             self._rendered = await repository.read(
-                commits, analysis.pull_plans, tip, head, roots, links, self._comment_bytes, sources
+                commits, analysis.pull_plans, tip, head, roots, links, self._comment_bytes, sources, for_page
             )
         return self._rendered
 
@@ -173,10 +191,16 @@ def _sources(roots: Sequence[RootFacts], every: Sequence[RootFacts]) -> list[Roo
 
 def _reviewed(roots: Sequence[RootFacts], tip: str) -> list[analysis.Reviewed]:
     return [
-        analysis.Reviewed(facts.root, facts.plan.report, facts.selected.reason, tip, facts.plan.upcoming)
+        analysis.Reviewed(
+            facts.root, facts.plan.report, facts.selected.reason, tip, facts.plan.upcoming, facts.plan.id
+        )
         for facts in roots
         if facts.plan and facts.plan.report
     ]
+
+
+def _page_url(context: Context, head: str) -> str | None:
+    return context.repository.page_url(page_of(context.subject, head))
 
 
 def _pull(context: Context) -> Pull:

@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager
 
 from plangate.github import merging
 from plangate.github.client import GitHubError
-from plangate.passes import check_runs, runs
+from plangate.passes import runs
 from plangate.passes.context import Context
+from plangate.passes.page_keeper import publish_alone
 from plangate.passes.pulls import comment_commands, pull_output
 from plangate.passes.pulls.reading import candidate_of, read_pull, state_of
 from plangate.passes.releases import release_output
@@ -20,6 +21,7 @@ from plangate.policy.pulls.judging import PullState
 from plangate.review.checks import pull_comment
 from plangate.review.checks.check import GATE
 from plangate.review.checks.gate_check import broken_gate, gate_check
+from plangate.review.checks.page_heading import page_of
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +69,7 @@ async def give_up(context: Context, error: str) -> None:
             lambda snapshot, lookups: judging.judge_unreadable(snapshot, head, lookups)
         )
         opened = override and gate_check(gate.decide((), (), override), head)
-        await check_runs.publish(context, GATE, opened or broken_gate(head, error))
+        await publish_alone(context, page_of(context.subject, head), GATE, opened or broken_gate(head, error))
         async with _aside(context):
             await comment_commands.reply(context)
 

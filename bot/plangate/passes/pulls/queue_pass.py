@@ -7,6 +7,7 @@ from plangate.github.clone import Clone
 from plangate.github.merging import is_queued
 from plangate.passes import check_runs, runs
 from plangate.passes.context import Context
+from plangate.passes.page_keeper import publish_alone
 from plangate.passes.pulls.pull_output import PullOutput
 from plangate.passes.pulls.reading import read_candidate
 from plangate.passes.repository import merging
@@ -16,6 +17,7 @@ from plangate.policy.pulls.merge_queue import judge_entry
 from plangate.policy.subject import Kind, Subject
 from plangate.review.checks.check import GATE
 from plangate.review.checks.gate_check import broken_gate
+from plangate.review.checks.page_heading import page_of
 
 _PULL_IN_BRANCH = re.compile(r"/pr-(\d{1,9})-[0-9a-f]+$")
 
@@ -47,7 +49,7 @@ async def run(context: Context) -> None:
 
 async def give_up(context: Context, error: str) -> None:
     if head := (await context.api.merge_groups(context.repository.default_branch)).get(context.subject.key):
-        await check_runs.publish(context, GATE, broken_gate(head, error))
+        await publish_alone(context, page_of(context.subject, head), GATE, broken_gate(head, error))
 
 
 async def _await_tip(context: Context) -> None:

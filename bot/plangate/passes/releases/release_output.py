@@ -1,9 +1,11 @@
 """Writing apply checks, and handing receipts to pull requests."""
 
+import asyncio
 from collections.abc import Mapping
 
 from plangate.passes import analysis, check_runs
 from plangate.passes.context import Context
+from plangate.passes.page_keeper import PageKeeper
 from plangate.passes.releases.calling import call_people
 from plangate.passes.repository import merging
 from plangate.policy.records import Job, Release
@@ -13,6 +15,7 @@ from plangate.policy.stages import Stage
 from plangate.review import recovery
 from plangate.review.checks import apply_check
 from plangate.review.checks.check import Check, apply_check_name
+from plangate.review.checks.page_heading import release_page
 from plangate.review.checks.release_view import ReleaseView
 from plangate.review.report.page_lines import Links
 
@@ -35,41 +38,69 @@ async def publish(
 async def _publish(context: Context, view: ReleaseView) -> dict[int, str]:
     """Gives the receipt for each pull request."""
     repository, release = context.repository, view.release
+    page = await PageKeeper.open(context, release_page(release.id))
+    plans = await _keep_plans(context, view, page)
 
     async def render() -> Check:
-        remarked = any(plan.report and plan.report.violations for plan in view.plans)
-        if release.stage is Stage.PLANNING or (
-            release.stage in (Stage.NO_CHANGES, Stage.CANCELLED) and not remarked
-        ):
+        if not _has_plans_to_read(view):
             return apply_check.apply_check(view)
-        roots = [
-            analysis.Reviewed(plan.root, plan.report, base=release.bases.get(plan.root.name))
-            for plan in view.shown_plans
-            if plan.report
-        ]
-        links, checkout = (
-            Links(head=f"{repository.url}/blob/{release.commit}", run=view.run_url),
-            release.checkout,
-        )
-        commits = (
-            merging(context.subject, checkout.commit, checkout.merge)
-            if checkout.merge
-            else {"release": checkout.commit}
-        )
-        plan = await repository.read(
-            commits, analysis.release_plans, checkout, roots, links, apply_check.PLAN_BYTES
-        )
-        return apply_check.apply_check(view, plan)
+        return apply_check.apply_check(view, plans or (await _review(context, view, for_page=False))[0])
 
     name, basis = (
         apply_check_name(release.environment_name, release.slot),
         check_runs.digest(apply_check.apply_check(view)),
     )
     run_id = await check_runs.publish_lazily(context, name, release.commit, basis, render)
+    await page.keep_heading(apply_check.heading(view, run_id))
     url = f"{repository.url}/runs/{run_id}"
     if release.to_mention:
         await call_people(context, view, url)
     return {pull.number: apply_check.receipt(view, url, pull) for pull in release.included}
+
+
+def _has_plans_to_read(view: ReleaseView) -> bool:
+    if view.release.stage in (Stage.NO_CHANGES, Stage.CANCELLED):
+        return any(plan.report and plan.report.violations for plan in view.plans)
+    return view.release.stage is not Stage.PLANNING
+
+
+async def _keep_plans(context: Context, view: ReleaseView, page: PageKeeper) -> str:
+    """Gives the check's text too, if that was made on the way."""
+    release, text = view.release, ""
+    basis = check_runs.digest([plan.id for plan in view.shown_plans if plan.report])
+    if release.stage is not Stage.PLANNING and page.lacks(release.environment_name, basis):
+        if _has_plans_to_read(view):
+            text, pieces = await _review(context, view, for_page=True)
+        else:
+            pieces = await asyncio.to_thread(analysis.untraced_plans, _reviewed(view), _links(context, view))
+        await page.keep(release.environment_name, basis, pieces)
+    return text
+
+
+async def _review(context: Context, view: ReleaseView, *, for_page: bool) -> tuple[str, list[bytes]]:
+    checkout, roots, links = view.release.checkout, _reviewed(view), _links(context, view)
+    commits = (
+        merging(context.subject, checkout.commit, checkout.merge)
+        if checkout.merge
+        else {"release": checkout.commit}
+    )
+    return await context.repository.read(
+        commits, analysis.release_plans, checkout, roots, links, apply_check.PLAN_BYTES, for_page
+    )
+
+
+def _reviewed(view: ReleaseView) -> list[analysis.Reviewed]:
+    return [
+        analysis.Reviewed(plan.root, plan.report, base=view.release.bases.get(plan.root.name), plan=plan.id)
+        for plan in view.shown_plans
+        if plan.report
+    ]
+
+
+def _links(context: Context, view: ReleaseView) -> Links:
+    repository, release = context.repository, view.release
+    page = repository.page_url(release_page(release.id))
+    return Links(head=f"{repository.url}/blob/{release.commit}", run=view.run_url, page=page)
 
 
 def _recovery(context: Context, release: Release, job: Job | None) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from plangate.passes import check_runs, runs
 from plangate.passes.context import Context
+from plangate.passes.page_keeper import publish_alone
 from plangate.passes.releases import release_output, unlock_output
 from plangate.policy.lookups import Lookups
 from plangate.policy.releases.environments import run_environment
@@ -11,6 +12,7 @@ from plangate.policy.releases.unlocking import run_unlocks
 from plangate.policy.snapshot import Snapshot
 from plangate.review.checks import apply_check
 from plangate.review.checks.check import apply_check_name
+from plangate.review.checks.page_heading import release_page
 
 
 async def run(context: Context) -> None:
@@ -37,4 +39,6 @@ async def run(context: Context) -> None:
 async def give_up(context: Context, error: str) -> None:
     for release in context.snapshot.open_releases:
         name = apply_check_name(release.environment_name, release.slot)
-        await check_runs.publish(context, name, apply_check.broken(release.commit, error))
+        await publish_alone(
+            context, release_page(release.id), name, apply_check.broken(release.commit, error)
+        )

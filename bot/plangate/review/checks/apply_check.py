@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from plangate.policy.offer import Offer, Shown
+from plangate.policy.plan import Plan
 from plangate.policy.records import Included
 from plangate.policy.releases.release_answers import takes_apply
 from plangate.policy.releases.scheduling import Wait
@@ -24,6 +25,7 @@ from plangate.review.checks.check import (
     stalled,
 )
 from plangate.review.checks.failed_apply import first_error
+from plangate.review.checks.page_heading import Heading, Named, Said
 from plangate.review.checks.phrases import arguments_warning
 from plangate.review.checks.release_status import status
 from plangate.review.checks.release_view import ReleaseView
@@ -56,6 +58,27 @@ _CONCLUSIONS: dict[Stage, Conclusion] = {
 
 def apply_check(view: ReleaseView, plan: str = "") -> Check:
     """`plan` is the Markdown of the release's plans."""
+    return _check(view, details.facts(view), plan)
+
+
+def heading(view: ReleaseView, check_id: int | None) -> Heading:
+    """On the release's page, the facts have a place of their own."""
+
+    def why_left(plan: Plan) -> str:
+        return details.departures([plan], view.holds).partition("\n\n")[2] if plan.left else ""
+
+    return Heading(
+        said=Said.by(_check(view, "", ""), check_id),
+        roots=tuple(
+            Named(p.root.name, p.root.environment.name, p.id, why_left(p)) for p in (*view.plans, *view.left)
+        ),
+        stage=view.release.stage,
+        facts=details.facts(view),
+        run_url=view.run_url,
+    )
+
+
+def _check(view: ReleaseView, facts: str, plan: str) -> Check:
     release, (title, advice) = view.release, status(view)
     warning = arguments_warning(view.plans)
     summary = paragraphs(
@@ -68,7 +91,7 @@ def apply_check(view: ReleaseView, plan: str = "") -> Check:
         unreviewed(view),
         details.departures(view.left, view.holds),
         details.unsafe(view),
-        details.facts(view),
+        facts,
         details.others(view),
     )
     conclusion = _CONCLUSIONS.get(release.stage, "failure")

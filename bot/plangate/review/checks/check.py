@@ -1,13 +1,15 @@
 """A check run as the bot wants it, and the pieces that its texts share."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import structs
 
 from plangate.policy.commands import Verb
 from plangate.policy.offer import Offer
-from plangate.review.markdown import clip, code, fence, names
-from plangate.review.output import Output
+from plangate.review.markdown import clip, code, fence, link, names
+from plangate.review.output import MAX_TEXT_BYTES, Output
 
 GATE = "plangate"
 WORKFLOW_PATH = ".github/workflows/plangate.yml"
@@ -41,6 +43,15 @@ class Check:
     offer: Offer
     buttons: tuple[Button, ...] = ()
     details_url: str | None = None
+
+
+def with_page(check: Check, label: str, url: str) -> Check:
+    """The check leads to its page. The run that it would lead to otherwise stays one click away."""
+    links = [link(label, url), *([link("Open the run", check.details_url)] if check.details_url else [])]
+    summary = paragraphs(check.output.summary, " · ".join(links))
+    fits = len(summary.encode()) <= MAX_TEXT_BYTES
+    output = structs.replace(check.output, summary=summary) if fits else check.output
+    return replace(check, output=output, details_url=url)
 
 
 def plan_check_name(environment: str) -> str:

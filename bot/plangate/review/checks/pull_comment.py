@@ -7,7 +7,7 @@ from plangate.review.checks.check import bullets, name, notes, paragraphs
 from plangate.review.checks.comment_table import table
 from plangate.review.checks.gate_check import sections
 from plangate.review.checks.phrases import arguments_warning, change_line
-from plangate.review.markdown import clip, text
+from plangate.review.markdown import clip, link, text
 from plangate.review.output import MAX_TEXT_BYTES
 from plangate.review.report.plan_summary import without_counts
 
@@ -28,16 +28,23 @@ def plans_text(by_environment: Mapping[str, str], verdict: Verdict) -> str:
 
 
 def while_open(
-    verdict: Verdict, commit: str, plans: str, receipts: Sequence[str], notices: Sequence[str]
+    verdict: Verdict,
+    commit: str,
+    plans: str,
+    receipts: Sequence[str],
+    notices: Sequence[str],
+    page: str | None = None,
 ) -> str:
     parts = sections(verdict)
     heading = f"## plangate · {text(clip(parts[0].heading, 200))}"
     top = [heading, table(verdict, states=True), notes(notices), *(part.advice for part in parts)]
     details = plans.removeprefix(table(verdict, states=False)).lstrip()
-    return _fit([*top, details, *receipts, _footer(commit)])
+    return _fit([*top, details, *receipts, _footer(commit)], page)
 
 
-def once_closed(merged: bool, applied: bool, commit: str, plans: str, receipts: Sequence[str]) -> str:
+def once_closed(
+    merged: bool, applied: bool, commit: str, plans: str, receipts: Sequence[str], page: str | None = None
+) -> str:
     heading = "## plangate · Merged" if merged else "## plangate · Not merged"
     ahead = (
         "> [!WARNING]\n> An apply was begun from this pull request, "
@@ -45,7 +52,7 @@ def once_closed(merged: bool, applied: bool, commit: str, plans: str, receipts: 
         "branch. A release there offers the way back. "
         "A root that exists only here has to be destroyed by hand."
     )
-    return _fit([heading, ahead if applied and not merged else "", *receipts, plans, _footer(commit)])
+    return _fit([heading, ahead if applied and not merged else "", *receipts, plans, _footer(commit)], page)
 
 
 def merge_failed(error: str) -> str:
@@ -56,13 +63,14 @@ def _footer(commit: str) -> str:
     return f"<sub>For commit {commit}. This comment is edited in place.</sub>"
 
 
-def _fit(parts: Sequence[str]) -> str:
+def _fit(parts: Sequence[str], page: str | None) -> str:
     """Leaves out whole parts, since a cut through Markdown could leave a block open."""
-    kept, room = [MARKER], MAX_TEXT_BYTES - 200
+    more = link("See the whole plan", page) if page else ""
+    kept, room = [MARKER], MAX_TEXT_BYTES - 200 - len(more)
     for part in parts:
         if (size := len(part.encode()) + 2) <= room:
             kept.append(part)
             room -= size
     if len(kept) <= len(parts):
         kept.append("Some of it does not fit here. The checks have the rest.")
-    return paragraphs(*kept)
+    return paragraphs(*kept, more)

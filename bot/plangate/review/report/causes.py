@@ -35,6 +35,12 @@ class Group(NamedTuple):
     def findings(self) -> list[Finding]:
         return self.first.findings + self.following.findings
 
+    @property
+    def edit(self) -> Location | None:
+        """A deleted block that made one resource needs no line above that resource's own."""
+        findings = self.findings
+        return findings[0].cause or (findings[0].removed if len(findings) > 1 else None)
+
 
 def by_cause(findings: Sequence[Finding]) -> list[Group]:
     """The findings come worst first, and so do the groups. Then a known cause leads, and then the larger.

@@ -73,7 +73,7 @@ class Row(msgspec.Struct, frozen=True):
 
 def render(change: Change, *, drift: bool = False, gutter: bool = False) -> str:
     """With `gutter`, `+` and `-` are in the first column, where a highlighter looks for them."""
-    return "\n".join(row.text for row in _rows(change, drift=drift, gutter=gutter))
+    return "\n".join(row.text for row in rows(change, drift=drift, gutter=gutter))
 
 
 def render_report(report: Report) -> str:
@@ -83,12 +83,12 @@ def render_report(report: Report) -> str:
 
 def report_rows(report: Report) -> list[Row]:
     parts = [[_diagnostic(diagnostic)] for diagnostic in distinct(report.diagnostics)]
-    outputs = [row for change in report.changes if change.action is Action.OUTPUT for row in _rows(change)]
+    outputs = [row for change in report.changes if change.action is Action.OUTPUT for row in rows(change)]
     if report.drift:
         parts.append([Row("Changes made outside of the configuration:")])
-        parts += (_rows(change, drift=True) for change in report.drift)
+        parts += (rows(change, drift=True) for change in report.drift)
     if resources := [change for change in report.changes if change.action is not Action.OUTPUT]:
-        parts += [[Row("Planned changes:")], *map(_rows, resources)]
+        parts += [[Row("Planned changes:")], *map(rows, resources)]
     if outputs:
         parts.append([Row("Changes to Outputs:"), *outputs])
     parts += ([Row(text)] for text in _conclusions(report))
@@ -107,7 +107,7 @@ def _conclusions(report: Report) -> Iterator[str]:
         yield f"This plan is made on mock outputs of {mocked}. It is never applied."
 
 
-def _rows(change: Change, *, drift: bool = False, gutter: bool = False) -> list[Row]:
+def rows(change: Change, *, drift: bool = False, gutter: bool = False) -> list[Row]:
     change = _prepared(change)
     if change.action is not Action.OUTPUT:
         return [*_notes(change, drift), *(_layout(line, gutter) for line in _resource(change))]

@@ -51,18 +51,33 @@ class _Place(IntEnum):
     DRIFT = auto()
 
 
-def worst_first(reviews: Sequence[RootReview]) -> list[RootReview]:
-    def rank(review: RootReview) -> tuple[int, bool, bool, int, bool]:
-        report = review.report
-        return (
-            min((danger(finding)[0] for finding in review.findings), default=2),
-            not report.errors and report.outcome is not Outcome.FAILED,
-            not any(violation.level == "deny" for violation in report.violations or ()),
-            min((ACTION_RANK[change.action] for change in report.changes), default=len(ACTION_RANK)),
-            not report.diagnostics,
-        )
+def rank(review: RootReview) -> tuple[int, bool, bool, int, bool]:
+    """The lower, the worse."""
+    report = review.report
+    return (
+        min((danger(finding)[0] for finding in review.findings), default=2),
+        not report.errors and report.outcome is not Outcome.FAILED,
+        not any(violation.level == "deny" for violation in report.violations or ()),
+        min((ACTION_RANK[change.action] for change in report.changes), default=len(ACTION_RANK)),
+        not report.diagnostics,
+    )
 
+
+def worst_first(reviews: Sequence[RootReview]) -> list[RootReview]:
     return sorted(reviews, key=rank)
+
+
+def caveats(review: RootReview) -> list[str]:
+    report = review.report
+    planned = bool(report.errors) and all(error.stage == "bundle" for error in report.errors)
+    found = (
+        review.upcoming and page_lines.preview(review),
+        report.outcome is Outcome.FAILED and report.changes and not planned and page_lines.PARTIAL,
+        report.ephemeral_state and page_lines.EPHEMERAL_STATE,
+        report.incomplete and page_lines.INCOMPLETE,
+        report.mocked and page_lines.mocked(report.mocked),
+    )
+    return [each for each in found if isinstance(each, str)]
 
 
 def parts(
@@ -121,16 +136,8 @@ class _Page:
             part = Part(write, root, _Place.ERROR if error else _Place.WARNING, noun=diagnostic.severity)
             # Roots take turns, so that one cannot crowd out the rest.
             self._add(_Need.ERROR if error else _Need.WARNING, part, (turn,))
-        planned = bool(report.errors) and all(error.stage == "bundle" for error in report.errors)
-        for caveat, applies in (
-            (page_lines.preview(review), review.upcoming),
-            (page_lines.PARTIAL, report.outcome is Outcome.FAILED and report.changes and not planned),
-            (page_lines.EPHEMERAL_STATE, report.ephemeral_state),
-            (page_lines.INCOMPLETE, report.incomplete),
-            (page_lines.mocked(report.mocked), report.mocked),
-        ):
-            if applies:
-                self._add(_Need.CAVEAT, Part(partial(str, caveat), root, _Place.CAVEAT, noun="warning"))
+        for caveat in caveats(review):
+            self._add(_Need.CAVEAT, Part(partial(str, caveat), root, _Place.CAVEAT, noun="warning"))
         self._add_violations(review, root)
         listed = Part(str, root, _Place.DESTRUCTION)
         for place, group in enumerate(causes.by_cause(review.findings)):
@@ -169,13 +176,13 @@ class _Page:
 
     def _add_group(self, group: causes.Group, parent: Part) -> None:
         findings, depth = group.findings, 0
-        # A deleted block that made one resource needs no line above that resource's own.
-        if at := findings[0].cause or (findings[0].removed if len(findings) > 1 else None):
-            parent, depth = Part(partial(page_lines.cause_item, findings, at, self._links), parent), 1
+        if at := group.edit:
+            parent = Part(lambda: f"- **{page_lines.cause_line(findings, at, self._links)}**\n", parent)
+            depth = 1
         # What the edit hits first is as urgent as the worst that follows from it.
         self._add_listing(group.first, parent, depth, min(map(danger, findings)))
         if group.following.findings:
-            line = _indented(partial(page_lines.following_item, group), depth)
+            line = _indented(lambda: f"- {page_lines.following_line(group)}\n", depth)
             self._add_listing(group.following, Part(line, parent, len(findings)), depth + 1)
 
     def _add_listing(

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from plangate.review.markdown import clip, code, fence, link, names, plural, text
 from plangate.review.report import causes, diff
-from plangate.review.report.model import Advice, Finding, Phrase, RootReview
+from plangate.review.report.model import Advice, Finding, Note, Phrase, RootReview
 from plangate.review.report.sentences import FATE
 from plangate.source.location import Location
 from plangate.source.root import Reason
@@ -40,6 +40,8 @@ class Links(Struct, frozen=True, kw_only=True):
     head: str | None = None
     base: str | None = None
     run: str | None = None
+    # The bot's page that has the whole plan.
+    page: str | None = None
 
 
 def title(reviews: Sequence[RootReview]) -> str:
@@ -111,19 +113,19 @@ def name(value: str) -> str:
     return code(clip(value, _MAX_NAME_BYTES))
 
 
-def cause_item(findings: Sequence[Finding], at: Location, links: Links) -> str:
+def cause_line(findings: Sequence[Finding], at: Location, links: Links) -> str:
     """The line above all that one edit or deletion causes."""
     lead = findings[0]
-    subject = f"The edit at {_place(at, links.head)}" if lead.cause else f"Deleting {_place(at, links.base)}"
-    return f"- **{subject} {causes.verbs(findings, certain=lead.certain)}:**\n"
+    subject = f"The edit at {place(at, links.head)}" if lead.cause else f"Deleting {place(at, links.base)}"
+    return f"{subject} {causes.verbs(findings, certain=lead.certain)}:"
 
 
-def following_item(group: causes.Group) -> str:
+def following_line(group: causes.Group) -> str:
     findings = group.following.findings
     real = not findings[0].supposed
     if not group.first.named:
-        return f"- {causes.follow(len(findings), certain=real)} from other changes:\n"
-    return f"- {causes.follow(len(findings), certain=findings[0].certain and real)}:\n"
+        return f"{causes.follow(len(findings), certain=real)} from other changes:"
+    return f"{causes.follow(len(findings), certain=findings[0].certain and real)}:"
 
 
 def types_item(listing: causes.Listing) -> str:
@@ -148,15 +150,17 @@ def change_item(change: Change, stakes: str = "", supposed: bool = False) -> str
     return f"- {subject}{': ' if remarks else ''}{', '.join(remarks)}{more}\n"
 
 
-def explanation(finding: Finding, advice: Sequence[Advice], links: Links) -> str:
+def explanation(finding: Finding, advice: Sequence[Advice], links: Links, notes: Sequence[Note] = ()) -> str:
     """The list under a destructive change."""
     places = []
     if finding.at and finding.at != finding.cause:
         verb = "called" if finding.in_module else "forced" if finding.change.replace_paths else "declared"
-        places.append(f"{verb} at {_place(finding.at, links.head)}")
+        places.append(f"{verb} at {place(finding.at, links.head)}")
     if finding.removed:
-        places.append(f"was at {_place(finding.removed, links.base)}")
-    lines = [f"- {_phrase(finding.sentence)}{' (' + ', '.join(places) + ')' if places else ''}."]
+        places.append(f"was at {place(finding.removed, links.base)}")
+    where = f" ({', '.join(places)})" if places else ""
+    lines = [f"- {_phrase(finding.sentence)}{where}."] if finding.sentence else []
+    lines += (f"- {_phrase(note.text)} ({place(note.at, links.head)})." for note in notes)
     for each in advice:
         lines.append(f"- {'**Warning:** ' if each.kind in WARNINGS else ''}{_phrase(each.text)}")
         if each.snippet:
@@ -165,7 +169,7 @@ def explanation(finding: Finding, advice: Sequence[Advice], links: Links) -> str
 
 
 def diagnostic_item(diagnostic: Diagnostic, links: Links, max_detail_bytes: int) -> str:
-    places = [_place(diagnostic, links.head)] if diagnostic.path else []
+    places = [place(diagnostic, links.head)] if diagnostic.path else []
     places += [name(diagnostic.address)] if diagnostic.address else []
     item = f"- **{diagnostic.severity.capitalize()}:** {text(clip(diagnostic.summary, _MAX_NAME_BYTES))}"
     item += f" ({', '.join(places)})\n" if places else "\n"
@@ -177,7 +181,7 @@ def diagnostic_item(diagnostic: Diagnostic, links: Links, max_detail_bytes: int)
 def violation_item(violation: Violation, at: Location | None, links: Links) -> str:
     label = "Denied by policy" if violation.level == "deny" else "Policy warning"
     places = [f"package {name(violation.namespace)}"]
-    places += [_place(at, links.head)] if at else []
+    places += [place(at, links.head)] if at else []
     return f"- **{label}:** {text(clip(violation.message, 1_000))} ({', '.join(places)})\n"
 
 
@@ -204,6 +208,7 @@ def mocked(dependencies: Sequence[str]) -> str:
 def left_out(counts: Counter[str], links: Links) -> str:
     what = ", ".join(plural(count, noun) for noun, count in counts.items() if noun) or "some detail"
     where = f" The whole plan is in {link('the log of the run', links.run)}." if links.run else ""
+    where = f" The whole plan is on {link('its page', links.page)}." if links.page else where
     return f"\nNot shown, for lack of room: {what}.{where}\n"
 
 
@@ -211,7 +216,7 @@ def _phrase(phrase: Phrase) -> str:
     return "".join(text(part) if isinstance(part, str) else name(part.text) for part in phrase)
 
 
-def _place(at: Location | Diagnostic, prefix: str | None) -> str:
+def place(at: Location | Diagnostic, prefix: str | None) -> str:
     path, line, end_line = at.path or "", at.line, at.end_line
     label = name(f"{path}:{line}" if line else path)
     # A browser resolves `..`, which would lead out of the repository.

@@ -14,6 +14,8 @@ from plangate.review.report.page_lines import Links
 
 _LEVELS = ("failure", "warning", "notice")
 _MAX_MESSAGE_BYTES = 16_000
+# A summary leaves room for the links to its page and its run, and for a warning about arguments.
+_PAGE_LINK_BYTES = 3_000
 
 
 def plan_title(reviews: Sequence[RootReview]) -> str:
@@ -31,7 +33,7 @@ def plan_output(reviews: Sequence[RootReview], links: Links) -> Output:
     diffs = page.parts(reviews, links, MAX_TEXT_BYTES, summary=False, diffs=True)
     return Output(
         title=plan_title(reviews),
-        summary=_fitted(top, summary, links, MAX_TEXT_BYTES),
+        summary=_fitted(top, summary, links, MAX_TEXT_BYTES - (_PAGE_LINK_BYTES if links.page else 0)),
         text=_fitted("", diffs, links, MAX_TEXT_BYTES),
         annotations=tuple(map(_bounded, annotations[:MAX_ANNOTATIONS])),
     )

@@ -1,6 +1,6 @@
 """A root's report and its source, to findings and annotations."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from msgspec.structs import replace
@@ -73,6 +73,39 @@ def review_root(
     )
 
 
+def review_untraced(report: Report, root: Root, upcoming: tuple[Upcoming, ...] = ()) -> RootReview:
+    """Without the source, so no cause or line is known."""
+    changes = tuple(change for change in report.changes if change.destructive)
+    weigh = _weigher(root, changes)
+    findings = sorted((weigh(Finding(change=change, sentence=())) for change in changes), key=_danger)
+    return RootReview(
+        name=root.name,
+        dir=root.dir,
+        report=report,
+        findings=tuple(findings),
+        compared=False,
+        upcoming=upcoming,
+    )
+
+
+def _weigher(root: Root, changes: tuple[Change, ...]) -> Callable[[Finding], Finding]:
+    """Gives a function that adds what is at stake to the finding of one of these changes."""
+    guarded = {change.digest for change in protected(root, changes)}
+    held = guarded | {change.digest for change in needing_acknowledgement(root, changes)}
+
+    def weigh(finding: Finding) -> Finding:
+        change = finding.change
+        finding = replace(
+            finding,
+            protected=change.digest in guarded,
+            allowed=change.digest not in held,
+            holds_data=_loses_data(change, root),
+        )
+        return replace(finding, advice=tuple(_general_advice(finding)))
+
+    return weigh
+
+
 def _declared(
     addresses: Set[str], findings: Sequence[Finding], blame: Blame, lines: annotations.Lines
 ) -> dict[str, Location]:
@@ -103,8 +136,7 @@ def _findings(
 ) -> Iterator[Finding]:
     if not (changes := tuple(change for change in report.changes if change.destructive)):
         return
-    guarded = {change.digest for change in protected(root, changes)}
-    held = guarded | {change.digest for change in needing_acknowledgement(root, changes)}
+    weigh = _weigher(root, changes)
 
     def explain(change: Change) -> Explanation:
         if retirement and change.reason != PROVIDER_EDITED:
@@ -119,13 +151,10 @@ def _findings(
     shifts = lookalikes.shifts(report)
     for change, why in explanations:
         finding = replace(
-            _explained(change, why, compared, is_supposed(change, why, blame)),
+            weigh(_explained(change, why, compared, is_supposed(change, why, blame))),
             reader=root.name if any(each.outputs for lead in why.leads for each in lead.causes) else None,
-            protected=change.digest in guarded,
-            allowed=change.digest not in held,
-            holds_data=_loses_data(change, root),
         )
-        advice = list(_general_advice(finding))
+        advice = list(finding.advice)
         if not change.deposed and (new := renames.get(change.address)):
             block, module = moved[change.address]
             advice.append(sentences.rename_advice(new, None if MASK in block else block, module))

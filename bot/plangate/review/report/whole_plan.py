@@ -1,0 +1,138 @@
+"""Reviews as a page needs them: nothing cut, and stored so that a few items can be read without the rest.
+
+A small index has what is searched and counted. The items follow in compressed batches.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from textwrap import dedent
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from plangate.policy.plan import Masking
+from plangate.review.report import causes, page, page_lines
+from plangate.review.report.model import Finding, RootReview
+from plangate.review.report.page_lines import Links
+from plangate.source.root import Root
+from plangate.terraform.diagnostics import distinct
+from plangate.terraform.report import Change, Diagnostic, Outcome, Violation
+
+BATCH = 32
+DIGEST_LENGTH = 16
+Tone = Literal["bad", "warn", "busy", "good", "plain"]
+
+
+class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """It has a change, a diagnostic or a violation. Its texts are Markdown."""
+
+    change: Change | None = None
+    diagnostic: Diagnostic | None = None
+    violation: Violation | None = None
+    # The line above all that have the same cause, and the one above those that only follow from it.
+    cause: str = ""
+    following: str = ""
+    # A destruction's explanation and advice, or else the place that the item is about.
+    text: str = ""
+    supposed: bool = False
+
+
+class Key(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    # It is an action, or `error`, `denial`, `warning` or `drift`.
+    kind: str
+    address: str
+    digest: str = ""
+    stakes: str = ""
+
+
+class RootIndex(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    plan: str
+    outcome: Outcome
+    title: str
+    tone: Tone
+    # The lower, the worse.
+    rank: tuple[int, ...]
+    # These two are Markdown.
+    why: str
+    caveats: str
+    masking: Masking
+    # The place of its first item among those of all the roots.
+    start: int
+    keys: list[Key]
+
+
+def pack(planned: Sequence[tuple[str, Root, RootReview]], links: Links) -> list[bytes]:
+    """Takes each plan's id with its root and review. Gives the index, and then the batches."""
+    index, items = [], list[Item]()
+    for plan, root, review in planned:
+        found = list(_items(review, links))
+        index.append(
+            RootIndex(
+                plan=plan,
+                outcome=review.report.outcome,
+                title=page_lines.title([review]),
+                tone=_tone({key.kind for key, _ in found}, review),
+                rank=tuple(map(int, page.rank(review))),
+                why=page_lines.why(review).strip(),
+                caveats="".join(page.caveats(review)),
+                masking=Masking.of(root),
+                start=len(items),
+                keys=[key for key, _ in found],
+            )
+        )
+        items += (item for _, item in found)
+    batches = (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+    return [zlib.compress(msgspec.json.encode(each), 1) for each in (index, *batches)]
+
+
+def index_in(data: bytes) -> list[RootIndex]:
+    return msgspec.json.decode(zlib.decompress(data), type=list[RootIndex])
+
+
+def batch_of(place: int) -> int:
+    """Which of the parts that `pack` gave has this item."""
+    return 1 + place // BATCH
+
+
+def batch_in(data: bytes) -> list[msgspec.Raw]:
+    return msgspec.json.decode(zlib.decompress(data), type=list[msgspec.Raw])
+
+
+def item_in(batch: list[msgspec.Raw], place: int) -> Item:
+    return msgspec.json.decode(batch[place % BATCH], type=Item)
+
+
+def _tone(kinds: set[str], review: RootReview) -> Tone:
+    if review.findings or kinds & {"error", "denial"}:
+        return "bad"
+    return "warn" if review.report.changes else "plain"
+
+
+def _items(review: RootReview, links: Links) -> Iterator[tuple[Key, Item]]:
+    report = review.report
+    for group in causes.by_cause(review.findings):
+        findings = group.findings
+        at = group.edit
+        cause = page_lines.cause_line(findings, at, links) if at else ""
+        following = page_lines.following_line(group) if group.following.findings else ""
+        yield from (_destruction(each, cause, "", links) for each in group.first.findings)
+        yield from (_destruction(each, cause, following, links) for each in group.following.findings)
+    for diagnostic in distinct(report.diagnostics):
+        place = page_lines.place(diagnostic, links.head) if diagnostic.path else ""
+        yield Key(diagnostic.severity, diagnostic.address or ""), Item(diagnostic=diagnostic, text=place)
+    for violation in report.violations or ():
+        at = review.declared.get(violation.address or "")
+        key = Key("denial" if violation.level == "deny" else "warning", violation.address or "")
+        yield key, Item(violation=violation, text=page_lines.place(at, links.head) if at else "")
+    for change in report.changes:
+        if not change.destructive:
+            yield Key(change.action, change.address, change.digest[:DIGEST_LENGTH]), Item(change=change)
+    yield from ((Key("drift", change.address), Item(change=change)) for change in report.drift)
+
+
+def _destruction(finding: Finding, cause: str, following: str, links: Links) -> tuple[Key, Item]:
+    change = finding.change
+    key = Key(change.action, change.address, change.digest[:DIGEST_LENGTH], causes.stakes(finding))
+    text = dedent(page_lines.explanation(finding, finding.advice, links, finding.notes)).strip()
+    return key, Item(change=change, cause=cause, following=following, text=text, supposed=finding.supposed)

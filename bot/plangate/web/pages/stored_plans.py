@@ -1,0 +1,152 @@
+"""The plans of one page: which roots it has, which of their items are asked for, and reading just those."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import msgspec
+from aiohttp import web
+
+from plangate.passes.analysis import Reviewed, untraced_plans
+from plangate.policy.plan import Masking, Plan
+from plangate.policy.records import KnownRepository
+from plangate.review.checks.page_heading import HEADING, Heading, Named
+from plangate.review.report import whole_plan
+from plangate.review.report.page_lines import Links
+from plangate.review.report.whole_plan import Item, Key, RootIndex
+from plangate.store import page_parts, plan_records
+from plangate.store.page_parts import Part
+from plangate.web.pages.visit import Visit
+
+# The kinds of items in each section, in the order of the page.
+SECTIONS = {
+    "Destruction": ("delete", "replace", "forget"),
+    "Errors and denials": ("error", "denial"),
+    "Other changes": ("update", "create", "invoke", "import", "move", "read", "output"),
+    "Warnings": ("warning",),
+    "Changed outside of the configuration": ("drift",),
+}
+_SECTION_OF = {kind: section for section, kinds in SECTIONS.items() for kind in kinds}
+_UNRANKED = (2, 1, 1, 99)
+
+
+@dataclass(slots=True)
+class ShownRoot:
+    named: Named
+    # None while its plan cannot be read. `basis` names the part that it is in.
+    index: RootIndex | None = None
+    basis: str = ""
+    # Its plan has values that today's settings would hide.
+    veiled: bool = False
+
+
+class Found(NamedTuple):
+    root: ShownRoot
+    key: Key
+    place: int
+
+    @property
+    def section(self) -> str:
+        return _SECTION_OF[self.key.kind]
+
+
+@dataclass
+class StoredPlans:
+    visit: Visit
+    repository: KnownRepository
+    page: str
+    heading: Heading
+    # By basis.
+    parts: dict[str, Part]
+    # The plans were not stored with their causes, and have been read from their reports.
+    untraced: bool = False
+    # Worst first.
+    roots: list[ShownRoot] = field(default_factory=list)
+
+    @classmethod
+    async def load(cls, visit: Visit, repository: KnownRepository, page: str) -> Self:
+        parts = await page_parts.first_pieces(visit.db, repository.id, page)
+        own = parts.pop(HEADING, None)
+        heading = msgspec.json.decode(own.pieces[0], type=Heading) if own else Heading()
+        return cls(visit, repository, page, heading, {part.basis: part for part in parts.values()})
+
+    async def use_reports(self, plans: Sequence[Plan], commit: str) -> None:
+        links = Links(head=f"{self.visit.github_url}/{self.repository.name}/blob/{commit}")
+        reviewed = [Reviewed(p.root, p.report, upcoming=p.upcoming, plan=p.id) for p in plans if p.report]
+        self.parts = {"": Part("", await asyncio.to_thread(untraced_plans, reviewed, links))}
+        named = tuple(Named(plan.root.name, plan.root.environment.name, plan.id) for plan in plans)
+        self.heading, self.untraced = msgspec.structs.replace(self.heading, roots=named), True
+
+    async def arrange(self, *, is_open: bool) -> None:
+        """A part may still have a superseded plan, so only those that the heading names count."""
+        indexed = {
+            index.plan: (index, basis)
+            for basis, part in self.parts.items()
+            for index in whole_plan.index_in(part.pieces[0])
+        }
+        roots = [ShownRoot(each, *indexed.get(each.plan or "", ())) for each in self.heading.roots]
+        self.roots = sorted(roots, key=lambda root: root.index.rank if root.index else _UNRANKED)
+        await self._veil(is_open)
+
+    async def _veil(self, is_open: bool) -> None:
+        """A root that the default branch lacks is held to the others, unless a pass still judges its plan."""
+        survey = await plan_records.survey(self.visit.db, self.repository.id)
+        today = {root.name: Masking.of(root) for root in (survey.roots if survey else ())}
+        environments = defaultdict(set)
+        for each in survey.roots if survey else ():
+            environments[each.environment.name].add(today[each.name])
+        anywhere = set(today.values()) or {Masking(self.repository.public)}
+        for root in self.roots:
+            name, environment = root.named.name, root.named.environment
+            others = () if is_open and survey else environments.get(environment, anywhere)
+            wanted = [today[name]] if name in today else others
+            root.veiled = any(root.index and not root.index.masking.covers(each) for each in wanted)
+
+    @property
+    def quotes_veiled(self) -> bool:
+        """Whether the check's words may repeat a message that has values which are now to be hidden."""
+        veiled = [root.index for root in self.roots if root.veiled and root.index]
+        messages = (key.kind in ("error", "denial", "warning") for index in veiled for key in index.keys)
+        return bool(veiled) and (self.heading.stage == "failed" or any(messages))
+
+    def counts(self) -> dict[str, int]:
+        counted = Counter(key.kind for root in self.roots if root.index for key in root.index.keys)
+        return {kind: counted[kind] for kind in _SECTION_OF if counted[kind]}
+
+    def chosen_roots(self) -> list[ShownRoot]:
+        """A root's whole name stands for that root alone."""
+        name, environment = self.visit.asked("root"), self.visit.asked("environment")
+        roots = [root for root in self.roots if environment in ("", root.named.environment)]
+        exact = [root for root in roots if root.named.name == name]
+        return exact or [root for root in roots if name.lower() in root.named.name.lower()]
+
+    def chosen(self, unreviewed: Mapping[str, set[str]]) -> list[Found]:
+        address, action = self.visit.asked("address").lower(), self.visit.asked("action")
+        found = self.items(self.chosen_roots(), SECTIONS["Destruction"] if action == "destructive" else None)
+        if action == "unreviewed":
+            found = [each for each in found if each.key.digest in unreviewed.get(each.root.named.name, ())]
+        elif action not in ("", "destructive"):
+            found = [each for each in found if each.key.kind == action]
+        return [each for each in found if address in each.key.address.lower()] if address else found
+
+    def items(self, roots: Sequence[ShownRoot], kinds: Sequence[str] | None = None) -> list[Found]:
+        sections: dict[str, list[Found]] = {section: [] for section in SECTIONS}
+        for root in roots:
+            for place, key in enumerate(root.index.keys, root.index.start) if root.index else ():
+                if kinds is None or key.kind in kinds:
+                    sections[_SECTION_OF[key.kind]].append(Found(root, key, place))
+        return [each for section in sections.values() for each in section]
+
+    async def read(self, found: Sequence[Found]) -> list[Item]:
+        wanted = [(each.root.basis, whole_plan.batch_of(each.place)) for each in found]
+        if self.untraced:
+            pieces = {(basis, number): self.parts[basis].pieces[number] for basis, number in wanted}
+        else:
+            pieces = await page_parts.pieces(self.visit.db, self.repository.id, self.page, set(wanted))
+        if not pieces.keys() >= set(wanted):
+            # A pass has replaced the plans since their index was read.
+            raise web.HTTPFound(self.visit.here())
+        batches = {key: whole_plan.batch_in(pieces[key]) for key in set(wanted)}
+        return [whole_plan.item_in(batches[key], each.place) for key, each in zip(wanted, found, strict=True)]
