@@ -18,6 +18,8 @@ from tests.support.audit_history import deletion, entry
 from tests.support.postgres import Postgres
 
 APPLIES = 10_000
+# A running bot's own entries stay below it.
+FIRST_ID = 10**6
 ROUNDS = 5
 SEARCHES = {
     "everything": Search(),
@@ -38,22 +40,23 @@ SEARCHES = {
 }
 
 
-async def _fill(db):
+async def fill(db, repository=1, name_of="infra/root{}".format):
     """Each apply has ten entries and ten changes. One in a thousand has 5,000 more changes."""
     chance = random.Random(1)
     entries, changes = [], []
     for n in range(APPLIES):
         login = f"user{chance.randrange(50)}"
-        about = {"at": n, "root": f"infra/root{chance.randrange(200)}", "plan": f"{n:020}", "run": n}
+        about = {"at": n, "root": name_of(chance.randrange(200)), "plan": f"{n:020}", "run": n}
+        about["repository"] = repository
         entries += [entry("claim", by, **about, fingerprint="f" * 64) for by in [login, None, None] * 3]
         entries.append(applied := entry("applied", **about, authors=[login], approved_by=["reviewer"]))
-        applied.id = len(entries)
+        applied.id = FIRST_ID + len(entries) - 1
         addresses = [f"module.app.aws_instance.r{chance.randrange(500)}[0]" for _ in range(10)]
         addresses += [f'aws_route53_record.all["k{k}"]' for k in range(5000 * (n % 1000 == 999))]
         changes += change_rows(applied, [deletion(each, pulls=(n,), authors=(login,)) for each in addresses])
     rows = [
         {c.name: getattr(each, c.name) for c in audit_log.c} | {"id": id}
-        for id, each in enumerate(entries, 1)
+        for id, each in enumerate(entries, FIRST_ID)
     ]
     names = [name for row in rows for name in name_rows(row["id"], row["actor"], row["details"])]
     async with db.session() as session:
@@ -67,7 +70,7 @@ async def _fill(db):
 async def _measure(name, url):
     async with database({"PLANGATE_DATABASE_URL": url}) as db:
         await db.migrate()
-        await _fill(db)
+        await fill(db)
         print(f"  {name}")
         for label, search in SEARCHES.items():
             times = []

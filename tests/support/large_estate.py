@@ -1,6 +1,7 @@
 """The records of a busy repository of any size, put straight into a database."""
 
 from msgspec.structs import replace
+from sqlalchemy import Engine, event
 
 from plangate.config.rules import Environment, Schedule
 from plangate.policy.commands import Command, Verb
@@ -17,6 +18,7 @@ from plangate.source.root import Root
 from plangate.store.surveys import save_survey
 from plangate.terraform.outputs import Read, ReadSite
 from plangate.terraform.report import Action, Change, Outcome, Report
+from tests.support.browsing import fetch
 
 NAMES = ("dev", "uat", "prod")
 TIP, APPLIED = "1a" * 20, "2b" * 20
@@ -116,3 +118,36 @@ async def fill(db, repository, count, plans_each=3):
         known.tip, known.holds = TIP, [hold]
         records.session.add_all(made)
         await save_survey(records, Surveyed(tuple(roots)))
+
+
+def pages(repository):
+    """By what each is, the paths of pages that show these records."""
+    roots = f"/repos/{repository}"
+    return {
+        "Home": "/",
+        "Repository": roots,
+        "Repository, roots that wait": f"{roots}?state=waiting&q=root",
+        "Repository, roots on hold": f"{roots}?state=held",
+        "Root": f"{roots}/root?name={name_of(7)}",
+        "Order": f"{roots}/order",
+        "Order, around a root": f"{roots}/order?root={name_of(1)}",
+        "Audit": f"{roots}/audit",
+        "Audit, a root and an address": f"{roots}/audit?root={name_of(7)}&address=module.app",
+    }
+
+
+async def queries_of(http, path):
+    """For a bot in this process. It is the fewest of a few tries, since the bot also looks for work."""
+    counts = []
+
+    def count(*_):
+        counts[-1] += 1
+
+    for _ in range(3):
+        counts.append(0)
+        event.listen(Engine, "before_cursor_execute", count)
+        try:
+            assert (await fetch(http, path))[0] == 200
+        finally:
+            event.remove(Engine, "before_cursor_execute", count)
+    return min(counts)

@@ -110,7 +110,7 @@ async def show_root(visit: Visit, repository: KnownRepository) -> web.Response:
         skip_applies=(pages["applies"] - 1) * ROWS,
     )
     position, standing = estate.positions.get(name), estate.snapshot.standings.get(name)
-    if not (position or standing or past.plans or past.applies or (kind and name)):
+    if not (position or standing or past.plans or past.applies):
         return visit.missing()
     return _render(
         visit,
@@ -167,7 +167,8 @@ def _waits(visit: Visit, estate: Estate, names: Iterable[str]) -> dict[str, str]
         )
 
     return {
-        name: "It is " * bool(wait.hold) + (wait_reason(wait, linked) or "A release is about to start.")
+        name: "It is " * bool(wait.hold)
+        + (wait_reason(wait, linked) or "Nothing is in the way of its release.")
         for name, wait in estate.waits(names).items()
     }
 

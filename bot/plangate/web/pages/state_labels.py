@@ -26,16 +26,16 @@ LABELS = {
     State.ADOPTED: ("plain", "Adopted"),
     State.UP_TO_DATE: ("good", "Up to date"),
 }
-# Each is followed by a link to the release, which has the cause and what to do.
+# Why a root is set aside. The page of its release has the details, and what to do.
 ENDINGS = {
-    Stage.PLAN_FAILED: "Its plan failed in",
-    Stage.MOCKED: "It was planned on mock outputs in",
-    Stage.UNSAFE: "Its plan would fail the gate in",
-    Stage.REFUSED: "Its apply was refused in",
-    Stage.FAILED: "It was not applied, because of a failure in",
-    Stage.REJECTED: "It was rejected in",
-    Stage.DISCARDED: "It was discarded in",
-    Stage.EXPIRED: "Nobody approved it in time in",
+    Stage.PLAN_FAILED: "Its plan failed",
+    Stage.MOCKED: "It was planned on mock outputs",
+    Stage.UNSAFE: "Its plan would fail the gate",
+    Stage.REFUSED: "Its apply was refused",
+    Stage.FAILED: "An apply failed or did not start",
+    Stage.REJECTED: "It was rejected",
+    Stage.DISCARDED: "It was discarded",
+    Stage.EXPIRED: "Nobody approved it in time",
 }
 
 

@@ -1,0 +1,73 @@
+"""How long each page takes through HTTP, and how many queries it makes."""
+
+import math
+import statistics
+import time
+from contextlib import closing
+
+from plangate.passes.workers import Workers
+from plangate.policy.records import Release
+from plangate.server.app import serving
+from plangate.server.config import read_config
+from tests.bench import audit
+from tests.server.helpers import database, plain_repo
+from tests.support import estate, large_estate
+from tests.support.browsing import fetch, signed_in
+
+ROOTS = 2000
+ROUNDS = 9
+
+
+async def _measure(world, pages):
+    """`plangate serve` is timed. A bot in this process then takes its place, to have its queries counted."""
+    http, times, sizes = await signed_in(world, "reviewer"), {}, {}
+    for name, path in pages.items():
+        times[name] = []
+        for _ in range(ROUNDS):
+            began = time.perf_counter()
+            status, text = await fetch(http, path)
+            times[name].append((time.perf_counter() - began) * 1000)
+            assert status == 200, path
+        sizes[name] = len(text.encode()) / 1000
+    await world.stop_bot()
+    with closing(Workers()) as workers:
+        async with serving(read_config(world.bot_env), workers, "127.0.0.1", world.port, world.now):
+            for name, path in pages.items():
+                queries, median = await large_estate.queries_of(http, path), statistics.median(times[name])
+                took = f"{median:.0f} ms (slowest {max(times[name]):.0f})"
+                print(f"    {name}: {took}, {queries} queries, {sizes[name]:.0f} kB", flush=True)
+
+
+async def _of_roots(world):
+    repo = await plain_repo(world)
+    async with database(world.bot_env) as db:
+        await large_estate.fill(db, repo.id, ROOTS, plans_each=10)
+        await audit.fill(db, repo.id, large_estate.name_of)
+    await _measure(world, large_estate.pages(repo.id))
+
+
+async def _of_plans(world):
+    world.github.traffic.writes_per_minute = math.inf
+    repo = estate.install(world, ROOTS)
+    pull = repo.open_pull(estate.module(2))
+    await estate.work_all(world)
+    pull.check("plangate").press("Acknowledge", by="writer")
+    await world.settle()
+    pull.merge("merge")
+    await estate.work_all(world)
+    release, pages = (await world.rows(Release))[0], f"/repos/{repo.id}"
+    await _measure(
+        world,
+        {
+            "Pull request": f"{pages}/pulls/{pull.number}",
+            "Release": f"{pages}/releases/{release.id}",
+        },
+    )
+
+
+def main():
+    print(f"The median of {ROUNDS} requests, with {ROOTS:,} roots (target: 300 ms)")
+    for name in estate.DATABASES:
+        print(f"  {name}")
+        estate.run(_of_roots, database=name)
+        estate.run(_of_plans, database=name)
