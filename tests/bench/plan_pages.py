@@ -3,8 +3,11 @@
 import statistics
 import time
 
+from sqlalchemy import delete
 from yarl import URL
 
+from plangate.store.page_parts import page_parts
+from tests.server.helpers import database
 from tests.support import estate, large_plans
 from tests.support.browsing import fetch, signed_in
 from tests.support.infra import gate
@@ -13,9 +16,9 @@ QUERIES = ("", "?page=100", "?address=web[3", "?action=destructive&root=root")
 MOST_SECONDS = 0.3
 
 
-async def _time(http, name, check):
+async def _time(http, name, check, queries=QUERIES):
     medians = []
-    for query in QUERIES:
+    for query in queries:
         seconds = []
         for _ in range(5):
             started = time.perf_counter()
@@ -39,7 +42,11 @@ async def _play(world, roots, changes):
     await world.settle()
     pull.merge()
     await large_plans.work_all(world, lambda _: report)
-    return max(slowest, await _time(http, "release", repo.check("plangate / apply dev")))
+    slowest = max(slowest, await _time(http, "release", repo.check("plangate / apply dev")))
+    async with database(world.bot_env) as db, db.session() as session:
+        await session.execute(delete(page_parts))
+    await _time(http, "pull request from before there were pages", gate(pull), QUERIES[:1])
+    return slowest
 
 
 def main():

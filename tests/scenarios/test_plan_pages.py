@@ -13,7 +13,7 @@ from plangate.terraform.report import Action, Diagnostic, Outcome, Report
 from tests.scenarios.test_story import leads_to
 from tests.server.helpers import database
 from tests.support import estate, large_plans
-from tests.support.browsing import fetch, signed_in
+from tests.support.browsing import expect, fetch, new_page, signed_in
 from tests.support.impostor import call
 from tests.support.infra import gate
 from tests.support.large_plans import change, report
@@ -111,7 +111,7 @@ async def test_a_plan_that_no_check_can_hold_is_whole_on_its_page(make_world):
     assert "It has no verdict" in closed and "Passed" not in closed
 
 
-async def test_a_release_from_its_approval_to_its_failure_and_the_days_after(make_world):
+async def test_a_release_from_its_approval_to_its_failure_and_the_days_after(make_world, browser):
     story = await Story().begin(make_world, 4)
     world, repo = story.world, story.repo
     await story.plan(lambda _: report(1))
@@ -142,6 +142,13 @@ async def test_a_release_from_its_approval_to_its_failure_and_the_days_after(mak
     [run] = [run for run in repo.runs if run.waiting]
     assert await leads_to(world, run.inputs["job"]) == story.apply.details_url
     assert f'/actions/runs/{run.id}">Approve or reject in the run' in await story.source(story.apply)
+    watcher = await new_page(browser, world, "reader", viewport={"width": 375, "height": 400})
+    await watcher.clock.install()
+    await watcher.goto(URL(story.apply.details_url).path)
+    first = watcher.locator(".item").first
+    await first.evaluate("item => item.scrollIntoView()")
+    await first.locator("summary").click()
+    place = await first.bounding_box()
     run.approve()
     await world.settle()
     [job] = world.github.runners.queued
@@ -157,6 +164,11 @@ async def test_a_release_from_its_approval_to_its_failure_and_the_days_after(mak
     ended = story.apply
     page = await story.read(ended)
     assert f"{DEV} ✕Failed" in page and "It is too large" in page and "Approved by: @reviewer" in page
+
+    await watcher.clock.run_for(11_000)
+    await expect(watcher.locator("#live")).to_have_text("The apply failed: It is too large")
+    assert await first.bounding_box() == pytest.approx(place, abs=1)
+    await watcher.close()
 
     # Neither page has its causes, as after an upgrade.
     await story.execute(update(page_parts).values(repository=0))
@@ -224,4 +236,4 @@ async def test_an_entry_of_the_merge_queue_has_a_page_of_its_own(make_world):
     story.pull.enqueue()
     await story.world.settle()
     page = await story.read(gate(story.pull.groups[0]))
-    assert "Merge queue entry of #1" in page and "As reviewed" in page and "Needs no plan" in page
+    assert "Merge queue entry of #1" in page and "As reviewed" in page and "As in its pull request" in page

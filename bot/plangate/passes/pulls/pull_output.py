@@ -84,8 +84,8 @@ class PullOutput:
 
     async def _publish_gate(self, gate: Check, heard: int | None, page: PageKeeper) -> None:
         said = Said.by(gate, await check_runs.publish(self._context, GATE, gate, salt=heard))
-        heading = Heading(said=said, roots=tuple(map(Named.of, self._verdict.roots)))
-        await page.keep_heading(heading, [each.name for each in self._environments])
+        roots = tuple(Named.of(each, queued=not self._context.subject.pulls) for each in self._verdict.roots)
+        await page.keep_heading(Heading(said=said, roots=roots), [each.name for each in self._environments])
 
     async def _gate(self) -> tuple[Check, int | None]:
         context, candidate, snapshot = self._context, self._candidate, self._context.snapshot

@@ -59,19 +59,22 @@ class Named(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     plan: str | None
     # Why it has no plan, or as Markdown why it has left its release.
     remark: str = ""
+    settled: bool = False
 
     @classmethod
-    def of(cls, facts: RootFacts) -> "Named":
+    def of(cls, facts: RootFacts, *, queued: bool) -> "Named":
         name, environment = facts.root.name, facts.root.environment.name
         if facts.plan:
             return cls(name, environment, facts.plan.id)
-        state = "Deleted" if facts.selected.deleted else "Needs no plan" if facts.settled else "Not planned"
-        return cls(name, environment, None, state)
+        if facts.settled:
+            return cls(name, environment, None, "As in its pull request" if queued else "Applied", True)
+        return cls(name, environment, None, "Deleted" if facts.selected.deleted else "Not planned")
 
 
 class Heading(Struct, frozen=True, kw_only=True):
     said: Said | None = None
-    roots: tuple[Named, ...] = ()
+    # None where the check was written without a look at them.
+    roots: tuple[Named, ...] | None = None
     # The rest is of a release: the stage that `said` is about, its receipt as Markdown, and its run.
     stage: str = ""
     facts: str = ""

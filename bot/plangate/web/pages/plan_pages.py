@@ -20,7 +20,7 @@ from plangate.store import history, plan_records
 from plangate.store.plan_records import Progress
 from plangate.store.shared import find_job
 from plangate.terraform.report import Outcome
-from plangate.web.pages.stored_plans import ShownRoot, StoredPlans
+from plangate.web.pages.stored_plans import DESTRUCTIVE, ShownRoot, StoredPlans
 from plangate.web.pages.visit import RepositoryPage, Visit
 
 ITEMS = 50
@@ -45,9 +45,12 @@ async def pull(visit: Visit, repository: KnownRepository) -> web.Response:
     plans = await StoredPlans.load(visit, repository, pull_page(found.number))
     if plans.heading.said and plans.heading.said.commit != found.head:
         plans.heading = Heading()
-    # A pass that races the merge finds no roots.
-    if plans.heading.said is None or not (found.open or plans.heading.roots):
+    if plans.heading.roots is None:
         await plans.use_reports(await plan_records.last_plans(visit.db, found), found.head)
+    elif not (found.open or plans.heading.roots) and (last := await plan_records.last_plans(visit.db, found)):
+        # A pass that races the merge finds no roots.
+        plans.heading = Heading()
+        await plans.use_reports(last, found.head)
     await plans.arrange(is_open=found.open)
     return visit.render(
         "pull",
@@ -86,25 +89,22 @@ async def release(visit: Visit, repository: KnownRepository) -> web.Response:
     if found is None:
         return visit.missing()
     plans = await StoredPlans.load(visit, repository, release_page(found.id))
-    if not plans.heading.roots:
+    if plans.heading.roots is None:
         await _from_reports(plans, found)
     await plans.arrange(is_open=False)
     progress = await plan_records.progress(visit.db, found.id)
-    left = {id for id, each in progress.items() if each.left}
+    steps, staying = {}, []
     for root in plans.roots:
-        # The page hears of a departure before its plans are stored again.
-        if (each := progress.get(root.named.plan or "")) and each.left and not each.left.sets_aside:
-            root.index = None
-    steps = {
-        root.named.name: _step(found, root, progress[root.named.plan])
-        for root in plans.roots
-        if root.named.plan in progress
-    }
+        # A pull request's plan can pass on to its next release.
+        own = progress.get(root.named.plan or "", Progress(PlanState.REPORTED, None))
+        staying += [] if own.left else [root]
+        # A root leaves before the plans are stored again without it.
+        root.index = None if own.left and not own.left.sets_aside else root.index
+        steps[root.named.name] = _step(found, root, own)
     chosen = sorted(plans.chosen_roots(), key=lambda root: _TONES.index(steps[root.named.name].tone))
     roots = visit.paged(chosen, ROOTS, "roots")
     unreviewed = {name: {d[:DIGEST_LENGTH] for d in digests} for name, digests in found.unreviewed.items()}
-    staying = [root for root in plans.roots if root.named.plan not in left]
-    destroyed = sorted(plans.items(staying, ("delete", "replace", "forget")), key=lambda f: not f.key.stakes)
+    destroyed = sorted(plans.items(staying, DESTRUCTIVE), key=lambda f: not f.key.stakes)
     return visit.render(
         "release",
         release=found,

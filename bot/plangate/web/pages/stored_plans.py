@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 from aiohttp import web
+from msgspec.structs import replace
 
 from plangate.passes.analysis import Reviewed, untraced_plans
 from plangate.policy.plan import Masking, Plan
@@ -20,9 +21,10 @@ from plangate.store import page_parts, plan_records
 from plangate.store.page_parts import Part
 from plangate.web.pages.visit import Visit
 
+DESTRUCTIVE = ("delete", "replace", "forget")
 # The kinds of items in each section, in the order of the page.
 SECTIONS = {
-    "Destruction": ("delete", "replace", "forget"),
+    "Destruction": DESTRUCTIVE,
     "Errors and denials": ("error", "denial"),
     "Other changes": ("update", "create", "invoke", "import", "move", "read", "output"),
     "Warnings": ("warning",),
@@ -77,7 +79,7 @@ class StoredPlans:
         reviewed = [Reviewed(p.root, p.report, upcoming=p.upcoming, plan=p.id) for p in plans if p.report]
         self.parts = {"": Part("", await asyncio.to_thread(untraced_plans, reviewed, links))}
         named = tuple(Named(plan.root.name, plan.root.environment.name, plan.id) for plan in plans)
-        self.heading, self.untraced = msgspec.structs.replace(self.heading, roots=named), True
+        self.heading, self.untraced = replace(self.heading, roots=self.heading.roots or named), True
 
     async def arrange(self, *, is_open: bool) -> None:
         """A part may still have a superseded plan, so only those that the heading names count."""
@@ -86,7 +88,7 @@ class StoredPlans:
             for basis, part in self.parts.items()
             for index in whole_plan.index_in(part.pieces[0])
         }
-        roots = [ShownRoot(each, *indexed.get(each.plan or "", ())) for each in self.heading.roots]
+        roots = [ShownRoot(each, *indexed.get(each.plan or "", ())) for each in self.heading.roots or ()]
         self.roots = sorted(roots, key=lambda root: root.index.rank if root.index else _UNRANKED)
         await self._veil(is_open)
 
@@ -124,7 +126,7 @@ class StoredPlans:
 
     def chosen(self, unreviewed: Mapping[str, set[str]]) -> list[Found]:
         address, action = self.visit.asked("address").lower(), self.visit.asked("action")
-        found = self.items(self.chosen_roots(), SECTIONS["Destruction"] if action == "destructive" else None)
+        found = self.items(self.chosen_roots(), DESTRUCTIVE if action == "destructive" else None)
         if action == "unreviewed":
             found = [each for each in found if each.key.digest in unreviewed.get(each.root.named.name, ())]
         elif action not in ("", "destructive"):
