@@ -113,6 +113,10 @@ def waits(
     going = {name for name, each in due.items() if roots[name].retired and (each.release or each.applying)}
     commits = {release.id: release.commit for release in snapshot.releases}
     aside = {name: commits[each.set_aside] for name, each in due.items() if each.set_aside in commits}
+    stops = {
+        name: (roots[name].environment.name, _Backlog().add(due[name], stopped_pulls[name], name in stalled))
+        for name in aside | holds
+    }
     states: dict[str | None, set[str]] = defaultdict(set)
     for name, root in roots.items():
         states[root.state].add(name)
@@ -135,16 +139,10 @@ def waits(
         earlier = tuple(each for each in after if backlogs[each].holds_up(latest, pulls[name]))
         stopped = [
             other
-            for other in (() if name in holds else aside | holds)
-            if other in above | below
-            or (
-                earlier
-                and roots[other].environment.name in after
-                and other in counted
-                and _Backlog()
-                .add(due[other], stopped_pulls[other], other in stalled)
-                .holds_up(latest, pulls[name])
-            )
+            for other, (place, backlog) in ({} if name in holds else stops).items()
+            if other in above
+            or other in below
+            or (earlier and place in after and other in counted and backlog.holds_up(latest, pulls[name]))
         ]
         found[name] = Wait(
             hold=holds.get(name),

@@ -21,7 +21,7 @@ from plangate.web.pages.state_labels import ENDINGS, LABELS, all_states, counted
 from plangate.web.pages.viewer import Viewer
 from plangate.web.pages.visit import RepositoryPage, Visit
 
-ROOTS = 100
+ROOTS = 60
 ROWS = 20
 _SOURCES = {"pull": Kind.PULL, "release": Kind.RELEASE, "drift": Kind.DRIFT}
 
