@@ -1,5 +1,6 @@
 """How long each page takes through HTTP, and how many queries it makes."""
 
+import asyncio
 import math
 import statistics
 import time
@@ -7,8 +8,10 @@ from contextlib import closing
 
 from plangate.passes.workers import Workers
 from plangate.policy.records import Release
+from plangate.policy.subject import Kind, Subject
 from plangate.server.app import serving
 from plangate.server.config import read_config
+from plangate.store.tables import Work
 from tests.bench import audit
 from tests.server.helpers import database, plain_repo
 from tests.support import estate, large_estate
@@ -16,6 +19,8 @@ from tests.support.browsing import fetch, signed_in
 
 ROOTS = 2000
 ROUNDS = 9
+# A bot begins with a sweep, whose queries are not to be counted.
+START_SECONDS = 10
 
 
 async def _measure(world, pages):
@@ -32,6 +37,7 @@ async def _measure(world, pages):
     await world.stop_bot()
     with closing(Workers()) as workers:
         async with serving(read_config(world.bot_env), workers, "127.0.0.1", world.port, world.now):
+            await asyncio.sleep(START_SECONDS)
             for name, path in pages.items():
                 queries, median = await large_estate.queries_of(http, path), statistics.median(times[name])
                 took = f"{median:.0f} ms (slowest {max(times[name]):.0f})"
@@ -43,6 +49,10 @@ async def _of_roots(world):
     async with database(world.bot_env) as db:
         await large_estate.fill(db, repo.id, ROOTS, plans_each=10)
         await audit.fill(db, repo.id, large_estate.name_of)
+        # The repository has none of these roots, so no pass may follow it from now on.
+        lease = {"lease": "bench", "leased_until": db.now() + 3600}
+        async with db.session() as session:
+            await session.merge(Work(subject=Subject(repo.id, Kind.REPOSITORY), wanted=1, due_at=0, **lease))
     await _measure(world, large_estate.pages(repo.id))
 
 
@@ -60,6 +70,7 @@ async def _of_plans(world):
         world,
         {
             "Pull request": f"{pages}/pulls/{pull.number}",
+            "Pull request, a search": f"{pages}/pulls/{pull.number}?address=module.db",
             "Release": f"{pages}/releases/{release.id}",
         },
     )

@@ -4,19 +4,22 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from sqlalchemy import delete
+from sqlalchemy import delete, func, select
 
 from plangate.config.rules import Schedule
 from plangate.policy.access import Protection
 from plangate.policy.commands import Verb
 from plangate.policy.drift import Finding, Verdict
-from plangate.policy.records import DriftWatch
+from plangate.policy.offer import Offer
+from plangate.policy.records import CheckWrite, DriftWatch
+from plangate.policy.snapshot import Surveyed
 from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database, sqlite_url
-from plangate.store.surveys import surveys
+from plangate.store.surveys import save_survey, surveys
 from plangate.store.tables import Work, metadata
 from plangate.web.pages import order_picture
 from tests.pages.looking import Looking, words
+from tests.policy.memory import subject_of
 from tests.policy.operators import Operators
 from tests.policy.team import DAY, EARLY, UNATTENDED
 from tests.policy.test_unlocks import Locked
@@ -168,6 +171,27 @@ async def test_home_asks_only_those_whom_the_rules_allow(look, story, task, peop
     assert {login: tasks for login, tasks in found.items() if tasks} == {
         each: [task] for each in people.split()
     }
+
+
+@pytest.mark.parametrize(("verb", "tasks"), [(Verb.PLAN, ["Waive"]), (Verb.WAIVE, []), (Verb.OVERRIDE, [])])
+async def test_a_denied_pull_request_waits_for_a_policy_owner(look, verb, tasks):
+    team = unattended()
+    team.github.permissions["owner"] = "admin"
+    team.ask(team.open(app="a denied"), verb, "owner").settle()
+    offer = Offer(commit="h1", roots=team.verdicts[1].shown)
+    gate = {"commit": "h1", "name": "plangate", "basis": "", "completed": True, "created_at": 0}
+    pages = await look(team, CheckWrite(repository=1, subject=subject_of(1), offer=offer, **gate))
+    assert [await pages.waits_for(login) for login in ("owner", "bob")] == [tasks, []]
+
+
+async def test_a_survey_is_written_only_when_it_has_changed(look):
+    pages = await look(unattended())
+    async with pages.db.records(1) as records:
+        changes = []
+        for team in (pages.team, unattended(app="b")):
+            changes.append(await records.session.scalar(select(func.total_changes())))
+            await save_survey(records, Surveyed(tuple(team.tip.roots.values())))
+        assert changes[0] == changes[1] < await records.session.scalar(select(func.total_changes()))
 
 
 async def test_a_root_has_its_history_and_neighbours_also_once_it_is_deleted(look):

@@ -44,7 +44,7 @@ class State(StrEnum):
     UP_TO_DATE = "up-to-date"
 
 
-RANK = {state: rank for rank, state in enumerate(State)}
+_RANK = {state: rank for rank, state in enumerate(State)}
 FAILURES = {State.UNSAVED, State.FAILED, State.UNFINISHED}
 _TURNED_DOWN = (Stage.REJECTED, Stage.DISCARDED, Stage.EXPIRED)
 
@@ -140,7 +140,7 @@ class Estate:
     @cached_property
     def positions(self) -> dict[str, Position]:
         """Trouble first."""
-        found = sorted(map(self._position, (self.roots or {}).values()), key=lambda p: RANK[p.states[0]])
+        found = sorted(map(self._position, (self.roots or {}).values()), key=lambda p: _RANK[p.states[0]])
         return {each.root.name: each for each in found}
 
     @property

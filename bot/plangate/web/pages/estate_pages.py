@@ -3,12 +3,13 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
 from plangate.policy.estate import FAILURES, Estate, Position
 from plangate.policy.records import KnownRepository
+from plangate.policy.releases.scheduling import Wait
 from plangate.policy.subject import Kind
 from plangate.policy.tasks import Task
 from plangate.review.checks.command_lines import held
@@ -88,7 +89,7 @@ async def show_roots(visit: Visit, repository: KnownRepository) -> web.Response:
         ),
         shown=_by_environment(paged.items),
         paged=paged,
-        waits=_waits(visit, estate, [each.root.name for each in paged.items]),
+        waits=_waits(visit, estate, [each.root.name for each in paged.items], most=1),
         environment_options=[(name, name) for name in sorted(everything)],
         state_options=[(each, label) for each, (_, label) in LABELS.items()],
     )
@@ -158,19 +159,16 @@ async def _mine(viewer: Viewer, repository: KnownRepository, tasks: Sequence[Tas
     return [task for task in tasks if task.is_for(person)]
 
 
-def _waits(visit: Visit, estate: Estate, names: Iterable[str]) -> dict[str, str]:
-    """By root, what it waits for, as the apply check says it."""
+def _waits(visit: Visit, estate: Estate, names: Iterable[str], most: int | None = None) -> dict[str, str]:
+    """By root, what it waits for, as the apply check says it. It names at `most` so many stopped roots."""
+    commits = f"{visit.github_url}/{estate.snapshot.repository.name}/commit"
 
-    def linked(commit: str) -> str:
-        return link(
-            code(commit[:7]), f"{visit.github_url}/{estate.snapshot.repository.name}/commit/{commit}/checks"
-        )
+    def worded(wait: Wait) -> str:
+        shorter = replace(wait, set_aside=wait.set_aside[:most], held=wait.held[:most])
+        reason = wait_reason(shorter, lambda commit: link(code(commit[:7]), f"{commits}/{commit}/checks"))
+        return f"It is {reason}" if wait.hold else reason or "Nothing is in the way of its release."
 
-    return {
-        name: "It is " * bool(wait.hold)
-        + (wait_reason(wait, linked) or "Nothing is in the way of its release.")
-        for name, wait in estate.waits(names).items()
-    }
+    return {name: worded(wait) for name, wait in estate.waits(names).items()}
 
 
 def _failures(estate: Estate) -> Iterable[list[Position]]:

@@ -10,7 +10,7 @@ from posixpath import commonprefix
 from statistics import fmean
 
 from plangate.config.rules import Environment
-from plangate.policy.estate import RANK, Position
+from plangate.policy.estate import Position
 
 MOST_NODES = 120
 WIDTH, HEIGHT = 184, 44
@@ -60,11 +60,11 @@ def around(name: str, positions: Mapping[str, Position]) -> list[str]:
 
 
 def worst_first(positions: Mapping[str, Position]) -> list[str]:
-    """Environments take turns within each state, and a root brings along those that it uses."""
-    groups: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    """Environments take turns, so that each is drawn, and a root brings along those that it uses."""
+    environments = defaultdict(list)
     for name, each in positions.items():
-        groups[RANK[each.states[0]]][each.root.environment.name].append(name)
-    ranked = (name for rank in sorted(groups) for name in _in_turns(list(groups[rank].values())))
+        environments[each.root.environment.name].append(name)
+    ranked = _in_turns(list(environments.values()))
     with_sources = (each for name in ranked for each in (name, *sorted(positions[name].root.uses)))
     return [name for name in dict.fromkeys(with_sources) if name in positions]
 
