@@ -32,12 +32,12 @@ class Estate:
 
     async def _build_or_tell(self):
         try:
-            await self._build()
+            await self.build()
         except Exception:
             self.has_failed = True
             traceback.print_exc()
 
-    async def _build(self):
+    async def build(self):
         await self.world.settle()
         self.doing = "deploying twelve roots"
         roots = [str(PurePosixPath(path).parent) for path in FILES]

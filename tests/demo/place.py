@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from tests.fake_github import Refused
 
@@ -45,6 +46,7 @@ def of_pull(pull, runs=()):
 def at(repo, path):
     """What GitHub has at this path below a repository. All that is not simulated leads to its front page."""
     number = int(digits[0]) if (digits := re.search(r"(?<=/)\d{1,18}\b", path)) else None
+    home = f"{repo.github.url}/{repo.full_name}"
     match path.split("/"):
         case ["pull", *_] if number in repo.pulls:
             return of_pull(repo.pulls[number])
@@ -59,6 +61,10 @@ def at(repo, path):
             return Place(repo, f"Commit {commit[:7]}", checks=repo.checks(commit), code=change)
         case ["blob", ref, *parts] if repo.resolve(ref) and (text := repo.read("/".join(parts), ref)):
             return Place(repo, "/".join(parts), code=text)
-    home = f"{repo.github.url}/{repo.full_name}"
+        case ["tree", ref, *parts] if commit := repo.resolve(ref):
+            every = repo.git.text("ls-tree", "-r", "--name-only", commit).splitlines()
+            inside = (file for file in every if PurePosixPath(file).is_relative_to("/".join(parts)))
+            files = (f"- [{file}]({home}/blob/{commit}/{file})" for file in inside)
+            return Place(repo, "/".join(parts) or repo.full_name, markdown="\n".join(files))
     pulls = (f"- [{pull.title} #{number}]({home}/pull/{number})" for number, pull in repo.pulls.items())
     return Place(repo, repo.full_name, checks=repo.checks(), runs=repo.runs, markdown="\n".join(pulls))

@@ -1,46 +1,53 @@
-"""The demo's stories, in a real browser and unattended."""
+"""The demo as a visitor meets it: its command, and its stories in a real browser and unattended."""
 
+import asyncio
+import os
+import signal
 import socket
 import sys
-from contextlib import AsyncExitStack
 
+import aiohttp
 import pytest
 from playwright.async_api import expect
 
 from tests.demo import auto, diff, markdown, story
-from tests.demo.__main__ import listen, main
-from tests.demo.estate import Estate
-from tests.demo.page import serving
+from tests.demo.__main__ import main
 from tests.demo.scripts import GATE, HOLD, RELEASE
 from tests.demo.visitor import become, press, screenshot
 from tests.support import tools
-from tests.support.browsing import new_page
+from tests.support.browsing import fetch
 
 APPLY = "plangate / apply dev"
 
 
-@pytest.fixture
-async def visit(browser, workers, spawn):
-    """Gives a function that begins a story and opens its page. The estate is not built."""
+async def test_the_command_serves_the_story_and_leaves_nothing_behind(tmp_path):
     tools.need("tofu")
     tools.need("providers")
-    async with AsyncExitStack() as stack:
-
-        async def visit(name):
-            beginning = story.begin("tofu", name, process=False, workers=workers, spawn=spawn)
-            started = await stack.enter_async_context(beginning)
-            url = await stack.enter_async_context(serving(started, Estate(started.world, "tofu"), listen(0)))
-            page = await new_page(browser, started.world, viewport={"width": 1280, "height": 860})
-            await page.goto(url)
-            return started, page
-
-        yield visit
-        assert await browser.contexts[-1].pages[0].page_errors() == []
+    demo = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "tests.demo"),
+        cwd=tools.REPOSITORY,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    try:
+        await demo.stdout.readline()
+        invitation = (await demo.stdout.readline()).decode()
+        assert invitation.startswith("Open http://127.0.0.1:"), (await demo.stderr.read()).decode()
+        async with aiohttp.ClientSession() as http:
+            _, page = await fetch(http, invitation.split()[1])
+        assert "Scale dev to 3 replicas" in page and "is being built" in page
+    finally:
+        if demo.returncode is None:
+            demo.send_signal(signal.SIGINT)
+        _, errors = await demo.communicate()
+    assert (demo.returncode, errors.decode()) == (0, "")
+    assert not list(tmp_path.glob("plangate-demo-*"))
 
 
 async def test_a_visitor_clicks_through_the_story(visit):
     """With SCREENSHOTS set to a folder, this saves one of each step. docs/demo.png is `held.png`."""
-    _, page = await visit("replicas")
+    _, page, _ = await visit("replicas")
     gate, apply = (page.get_by_role("article", name=name, exact=True) for name in (GATE, APPLY))
     comment, disk = page.get_by_label("Comment", exact=True), page.get_by_label("On disk")
     hint, alert = page.get_by_role("status"), page.get_by_role("alert")
@@ -108,14 +115,6 @@ async def test_a_visitor_clicks_through_the_story(visit):
     await screenshot(page, "narrow")
 
 
-@pytest.fixture
-def without_optional_tools(monkeypatch):
-    find = tools.find
-    monkeypatch.setattr(
-        tools, "find", lambda name: None if name in ("azurite-blob", "openapi") else find(name)
-    )
-
-
 async def test_damage_in_another_root_is_shown_and_both_are_applied_in_order(
     without_optional_tools, capsys, workers, spawn
 ):
@@ -134,7 +133,7 @@ async def test_damage_in_another_root_is_shown_and_both_are_applied_in_order(
 
 
 async def test_a_visitor_holds_prod_and_ships_a_fix_past_dev(without_optional_tools, visit):
-    started, page = await visit("hotfix")
+    started, page, _ = await visit("hotfix")
     box, hint, reply = page.get_by_role("textbox"), page.get_by_role("status"), page.locator(".bot").last
     await expect(box).to_have_value(HOLD)
     await press(page, "Comment")

@@ -58,7 +58,7 @@ def _from_debian(folder):
 def _from_playwright(folder):
     env = os.environ | {"PLAYWRIGHT_BROWSERS_PATH": str(folder)}
     _run(sys.executable, "-m", "playwright", "install", "--only-shell", "chromium", env=env)
-    return next(path for path in folder.glob("*/*/*headless?shell") if path.is_file()), {}
+    return next(path for path in folder.glob("chromium*/*/*headless?shell") if path.is_file()), {}
 
 
 def _run(*command, check=True, env=None):
