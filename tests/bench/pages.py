@@ -1,14 +1,15 @@
 """How long each page takes through HTTP, and how many queries it makes."""
 
-import asyncio
 import math
 import statistics
 import time
 from contextlib import closing
+from unittest.mock import patch
 
 from plangate.passes.workers import Workers
 from plangate.policy.records import Release
 from plangate.policy.subject import Kind, Subject
+from plangate.server import loop
 from plangate.server.app import serving
 from plangate.server.config import read_config
 from plangate.store.tables import Work
@@ -18,9 +19,9 @@ from tests.support import estate, large_estate
 from tests.support.browsing import fetch, signed_in
 
 ROOTS = 2000
+# These go through a real pull request and release. `plan_pages` times larger ones.
+PLANNED_ROOTS = 200
 ROUNDS = 9
-# A bot begins with a sweep, whose queries are not to be counted.
-START_SECONDS = 10
 
 
 async def _measure(world, pages):
@@ -35,9 +36,9 @@ async def _measure(world, pages):
             assert status == 200, path
         sizes[name] = len(text.encode()) / 1000
     await world.stop_bot()
-    with closing(Workers()) as workers:
+    # It makes no passes, whose queries would be counted too.
+    with closing(Workers()) as workers, patch.object(loop, "MOST_PASSES", 0):
         async with serving(read_config(world.bot_env), workers, "127.0.0.1", world.port, world.now):
-            await asyncio.sleep(START_SECONDS)
             for name, path in pages.items():
                 queries, median = await large_estate.queries_of(http, path), statistics.median(times[name])
                 took = f"{median:.0f} ms (slowest {max(times[name]):.0f})"
@@ -58,7 +59,7 @@ async def _of_roots(world):
 
 async def _of_plans(world):
     world.github.traffic.writes_per_minute = math.inf
-    repo = estate.install(world, ROOTS)
+    repo = estate.install(world, PLANNED_ROOTS)
     pull = repo.open_pull(estate.module(2))
     await estate.work_all(world)
     pull.check("plangate").press("Acknowledge", by="writer")
@@ -81,4 +82,5 @@ def main():
     for name in estate.DATABASES:
         print(f"  {name}")
         estate.run(_of_roots, database=name)
-        estate.run(_of_plans, database=name)
+    print(f"  SQLite, a change that reaches {PLANNED_ROOTS} roots")
+    estate.run(_of_plans)
