@@ -29,7 +29,7 @@ from plangate.source.root import Root
 from plangate.store import database as store
 from plangate.store import overview, retention
 from plangate.store.snapshots import deciding
-from plangate.store.tables import metadata
+from plangate.store.tables import metadata, work
 from tests.policy.answers import Answers
 from tests.server.helpers import database
 
@@ -174,6 +174,10 @@ async def test_a_database_of_format_0004_opens_whole(upgrade):
         "failed": ("failed", True),
     }
     assert [(each.root, each.pull) for each in status.locks] == [("infra/dev/locks-app", 1)]
+    async with db.session() as session:
+        due = set(await session.scalars(select(work.c.subject).filter_by(due_at=0)))
+    # What is open gets the pass that stores its page.
+    assert {Subject(IDS["reviewer"], Kind.RELEASE, "dev"), Subject(IDS["locks"], Kind.PULL, "1")} <= due
     async with db.records(IDS["refused"]) as records:
         (release,) = await records.all(Release, repository=IDS["refused"])
     assert "have not passed: `lint`" in refusals.refused(release.refused, release.environment)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -21,11 +22,14 @@ from plangate.store.plan_records import Progress
 from plangate.store.shared import find_job
 from plangate.terraform.report import Outcome
 from plangate.web.pages.stored_plans import DESTRUCTIVE, ShownRoot, StoredPlans
+from plangate.web.pages.templating import markdown
 from plangate.web.pages.visit import RepositoryPage, Visit
 
 ITEMS = 50
 ROOTS = 10
 _LEADING = 8
+# A long summary takes as long to render as the rest of the page, and stays the same while people search.
+_summary = lru_cache(32)(markdown)
 
 
 class Step(NamedTuple):
@@ -168,6 +172,7 @@ async def _listing(plans: StoredPlans, unreviewed: Mapping[str, set[str]]) -> di
         "items": list(zip(found.items, await plans.read(found.items), strict=True)),
         "unreviewed": unreviewed,
         "diff": diff,
+        "summary": _summary,
     }
 
 
