@@ -17,7 +17,7 @@ class Estate:
         self.world = world
         self.program = program
         self.repo = None
-        self.doing = "waiting for the story's first plan"
+        self.doing = "starting"
         self.is_ready = self.has_failed = False
 
     @asynccontextmanager
@@ -38,6 +38,7 @@ class Estate:
             traceback.print_exc()
 
     async def build(self):
+        # The story's first plan has the machine to itself.
         await self.world.settle()
         self.doing = "deploying twelve roots"
         roots = [str(PurePosixPath(path).parent) for path in FILES]

@@ -122,4 +122,4 @@ async def test_every_page_works_by_keyboard_in_both_themes_and_widths(without_op
     await tour.main.locator("a[href*='/actions/runs/']").first.click()
     await press(page, "Approve")
     await expect(page.locator(".log")).to_contain_text("terraform_data.orders")
-    assert faults == []
+    assert not faults, "\n".join(faults)
