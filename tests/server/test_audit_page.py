@@ -31,13 +31,13 @@ async def test_p7_the_audit_is_searched_paged_and_downloaded_for_one_repository(
         return status, sorted(set(re.findall(r'<th scope="row"[^>]*>(\w+)', text)))
 
     found = {
-        "": ["Claim"],
+        "": ["Claimed"],
         "person=RITA": ["Applied"],
         "person=bo&root=app": [],
         "root=./app/": ["Applied"],
         "address=aws_db_instance.main": ["Applied"],
-        "from=2026-03-09&to=2026-03-09": ["Applied", "Hold", "Refuse"],
-        "to=9999-12-31&root=%00&before=99999999999999999999": ["Claim"],
+        "from=2026-03-09&to=2026-03-09": ["Applied", "Held", "Refused"],
+        "to=9999-12-31&root=%00&before=99999999999999999999": ["Claimed"],
     }
     assert {query: await events(query) for query in found} == {q: (200, each) for q, each in found.items()}
     assert [await events(query) for query in ("address=a.*", "from=March")] == [(400, [])] * 2

@@ -15,6 +15,29 @@ ENTRIES = 50
 CHANGES = 8
 # A browser can be sent a longer number than a database can compare with.
 _LONGEST_ID = 18
+# The other events read well as they are.
+_EVENTS = {
+    "acknowledge": "Acknowledged",
+    "adopt": "Installed",
+    "apply": "Apply pressed",
+    "approve": "Approved",
+    "claim": "Claimed",
+    "discard": "Discarded",
+    "force-unlock": "Unlock asked for",
+    "hold": "Held",
+    "leave": "Left its release",
+    "lift": "Hold lifted",
+    "override": "Gate overridden",
+    "plan": "Plan asked for",
+    "refuse": "Refused a request",
+    "refuse claim": "Claim refused",
+    "release": "Release asked for",
+    "release no_changes": "Release had no changes",
+    "rule approve": "Run let through",
+    "rule reject": "Run stopped",
+    "start": "Apply started",
+    "waive": "Policy waived",
+}
 
 
 async def show(visit: Visit, repository: KnownRepository) -> web.Response:
@@ -33,7 +56,13 @@ async def show(visit: Visit, repository: KnownRepository) -> web.Response:
     )
     is_filtered = search != Search(repositories=[repository.id])
     return visit.render(
-        "audit", repository=repository, error="", found=found, is_filtered=is_filtered, roots_of=_roots
+        "audit",
+        repository=repository,
+        error="",
+        found=found,
+        is_filtered=is_filtered,
+        roots_of=_roots,
+        event_words=_event,
     )
 
 
@@ -72,6 +101,12 @@ def _day(text: str) -> datetime | None:
     except ValueError:
         raise ValueError("Write a date as 2026-03-01.") from None
     return datetime(day.year, day.month, day.day, tzinfo=UTC) if day else None
+
+
+def _event(entry: Entry) -> str:
+    if entry.event == "plan" and entry.subject.startswith("drift/"):
+        return "Drift check asked for"
+    return _EVENTS.get(entry.event) or entry.event.replace("_", " ").capitalize()
 
 
 def _roots(entry: Entry) -> list[str]:
