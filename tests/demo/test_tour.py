@@ -89,7 +89,7 @@ async def see_every_page(tour, home):
     await tour.follow(page.get_by_role("link", name="Order", exact=True))
     await tour.look("order", "staging")
     await tour.follow(page.get_by_role("link", name="Audit", exact=True))
-    await tour.look("audit", "Approve by reviewer", "terraform_data.signing_key")
+    await tour.look("audit", "Approved by reviewer", "terraform_data.signing_key")
 
 
 async def test_every_page_works_by_keyboard_in_both_themes_and_widths(without_optional_tools, visit, browser):

@@ -1,6 +1,7 @@
 """Column types."""
 
 from enum import EnumType
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
@@ -20,6 +21,11 @@ class Plain(TypeDecorator[str]):
         return value and value.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
+@cache
+def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(shape)
+
+
 class Json(TypeDecorator[Any]):
     """A typed value. Assign a new one to change it: edits in place go unnoticed."""
 
@@ -34,7 +40,7 @@ class Json(TypeDecorator[Any]):
         return None if value is None else msgspec.json.encode(value).decode()
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
-        return None if value is None else msgspec.json.decode(value, type=self.shape)
+        return None if value is None else _decoder(self.shape).decode(value)
 
 
 class Word(TypeDecorator[Any]):
