@@ -92,6 +92,7 @@ async def see_every_page(tour, home):
     await tour.look("audit", "Approved by reviewer", "terraform_data.signing_key")
 
 
+@pytest.mark.timeout(600)
 async def test_every_page_works_by_keyboard_in_both_themes_and_widths(without_optional_tools, visit, browser):
     """With SCREENSHOTS set to a folder, this saves each. docs/pages.png is `repository-1280-light.png`."""
     tools.need("axe")
