@@ -33,7 +33,9 @@ async def run(context: Context) -> None:
     def follow(snapshot: Snapshot, _: object) -> None:
         following.follow(snapshot, tip, survey.roots, closed, holders - listed.keys())
         following.note_visibility(snapshot, repository.public)
-        snapshot.surveyed = Surveyed(tuple(survey.roots.values()), survey.error is not None)
+        snapshot.surveyed = Surveyed.of(
+            survey.roots.values(), survey.settings, invalid=survey.error is not None
+        )
         snapshot.repository.name = context.api.name
         for name in groups:
             snapshot.wake(Kind.GROUP, name)

@@ -21,3 +21,5 @@ class Offer(Struct, frozen=True, kw_only=True, omit_defaults=True):
     unlock: str | None = None
     # How many roots the release's check named as missing from its pull requests (R7).
     missing: int = 0
+    # The gate has the Apply button.
+    appliable: bool = False

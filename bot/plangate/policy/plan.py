@@ -8,6 +8,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from plangate.config.settings import RootSettings
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Subject
 from plangate.protocol.messages import Bundle, Finished
@@ -86,7 +87,7 @@ class Masking(Struct, frozen=True, array_like=True):
     keys: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, root: Root) -> "Masking":
+    def of(cls, root: Root | RootSettings) -> "Masking":
         return cls(root.run.values == "hidden", root.run.sensitive_keys)
 
     def covers(self, other: "Masking") -> bool:

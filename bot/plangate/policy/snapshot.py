@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from plangate.config.settings import Settings
 from plangate.policy.audited import AuditedChange
 from plangate.policy.holds import Hold
 from plangate.policy.notices import Notice
 from plangate.policy.objections import Refusal
 from plangate.policy.offer import Shown
-from plangate.policy.plan import Plan
+from plangate.policy.plan import Masking, Plan
 from plangate.policy.records import (
     AuditEntry,
     CheckWrite,
@@ -35,6 +37,27 @@ class Surveyed(Struct, frozen=True):
     roots: tuple[Root, ...]
     # Its own settings cannot be used, so older ones hold.
     invalid_settings: bool = False
+    # By environment, what is hidden in a root that has no settings. The empty name is for any other.
+    usual_masking: dict[str, Masking] = {}
+    # By name, what was hidden of the roots that have left the branch.
+    last_masking: dict[str, Masking] = {}
+
+    @classmethod
+    def of(cls, roots: Iterable[Root], settings: Settings, *, invalid: bool) -> "Surveyed":
+        usual = {name: Masking.of(settings.root(name)) for name in ("", *settings.environments)}
+        return cls(tuple(roots), invalid, usual)
+
+    def after(self, earlier: "Surveyed") -> "Surveyed":
+        """Deleting a root must not bring the values of its old plans to light (P4)."""
+        known = earlier.last_masking | {root.name: Masking.of(root) for root in earlier.roots}
+        here = {root.name for root in self.roots}
+        gone = {name: each for name, each in known.items() if name not in here and each != Masking(False)}
+        return replace(self, last_masking=gone)
+
+    def masking_without(self, root: str, environment: str) -> list[Masking]:
+        """All that the plans must hide of a root that is not on the branch."""
+        usual = self.usual_masking.get(environment) or self.usual_masking.get("")
+        return [each for each in (usual, self.last_masking.get(root)) if each]
 
 
 @dataclass(kw_only=True)

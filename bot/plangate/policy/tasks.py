@@ -12,6 +12,7 @@ from plangate.policy.records import Release, Request, Unlock
 from plangate.policy.seconding import seconds
 from plangate.policy.stages import Stage
 from plangate.policy.subject import Subject
+from plangate.source.root import Root
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,8 @@ class Gate:
     shown_at: float
     # The roots whose denials are waived.
     waived: set[str] = field(default_factory=set)
+    # By name, the roots that only the pull request has.
+    added: dict[str, Root] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,7 +98,6 @@ def _of_unlock(estate: Estate, unlock: Unlock) -> Iterator[Task]:
 
 
 def _of_gate(estate: Estate, gate: Gate, requests: Sequence[Request]) -> Iterator[Task]:
-    """The environment of a root that the pull request adds is not known here, so that root is left out."""
     accepted = [each for each in requests if each.accepted]
     if any((each.command.verb, each.offer.commit) == (Verb.OVERRIDE, gate.offer.commit) for each in accepted):
         return
@@ -106,7 +108,7 @@ def _of_gate(estate: Estate, gate: Gate, requests: Sequence[Request]) -> Iterato
         for shown in each.granted
         for digest in shown.destructive
     }
-    roots = estate.roots or {}
+    roots = gate.added | dict(estate.roots or {})
     environments = {root.environment.name: root.environment for root in roots.values()}
     wanted: dict[tuple[Act, str], list[Shown]] = {}
     for shown in gate.offer.roots:
@@ -115,6 +117,12 @@ def _of_gate(estate: Estate, gate: Gate, requests: Sequence[Request]) -> Iterato
             wanted.setdefault((Act.ACKNOWLEDGE, place), []).append(shown)
         if shown.has_denials and shown.root not in gate.waived:
             wanted.setdefault((Act.WAIVE, place), []).append(shown)
+        if (
+            gate.offer.appliable
+            and shown.root in roots
+            and roots[shown.root].environment.apply == "before_merge"
+        ):
+            wanted.setdefault((Act.APPLY, place), []).append(shown)
     for (act, place), shown_there in wanted.items():
         if place in environments:
             yield Task(

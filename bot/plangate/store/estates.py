@@ -1,7 +1,7 @@
 """Loading what the pages about roots show, in a number of queries that is the same for any repositories."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
@@ -45,6 +45,7 @@ async def estates_and_tasks(db: Database, ids: Collection[int]) -> dict[int, tup
         found, gates = await _estates(session, ids, db.now()), await _gates(session, ids)
         for unlock in await session.scalars(select(Unlock).where(unlocks.c.repository.in_(ids))):
             found[unlock.repository].snapshot.unlocks.append(unlock)
+        await _find_added(session, found, [gate for each in gates.values() for gate in each])
         waiting = [r for each in found.values() for r in each.snapshot.releases if each.needs_approval(r)]
         since = min((each.created_at for each in waiting), default=0)
         on_gates = requests.c.subject.in_([gate.subject for each in gates.values() for gate in each])
@@ -97,6 +98,18 @@ async def _estates(session: AsyncSession, ids: Collection[int], now: float) -> d
     for subject in await session.scalars(stuck):
         found[subject.repository].out_of_touch = True
     return found
+
+
+async def _find_added(session: AsyncSession, estates: Mapping[int, Estate], gates: Collection[Gate]) -> None:
+    """Only its plan says which environment a new root is in."""
+    wanted = {
+        shown.plan: gate
+        for gate in gates
+        for shown in gate.offer.roots
+        if shown.plan and shown.root not in (estates[gate.subject.repository].roots or ())
+    }
+    for id, root in await session.execute(select(*plans.c["id", "root"]).where(plans.c.id.in_(wanted))):
+        wanted[id].added[root.name] = root
 
 
 async def _gates(session: AsyncSession, ids: Collection[int]) -> dict[int, list[Gate]]:

@@ -23,5 +23,7 @@ async def save_survey(records: Records, found: Surveyed) -> None:
     session, ours = records.session, {"repository": records.repository_id}
     digest = hashlib.sha256(msgspec.json.encode(found)).hexdigest()
     if digest != await session.scalar(select(surveys.c.digest).filter_by(**ours)):
+        earlier = await session.scalar(select(surveys.c.found).filter_by(**ours))
+        found = found.after(earlier) if earlier else found
         new = insert(session, surveys).values(digest=digest, found=found, **ours)
         await session.execute(new.on_conflict_do_update(index_elements=ours, set_=new.excluded))

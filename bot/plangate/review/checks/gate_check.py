@@ -50,7 +50,7 @@ def gate_check(
         output=Output(
             title=clip(parts[0].title, MAX_TITLE_BYTES), summary=summary, annotations=tuple(annotations)
         ),
-        offer=Offer(commit=commit, roots=verdict.shown),
+        offer=Offer(commit=commit, roots=verdict.shown, appliable=APPLY in buttons),
         buttons=tuple(buttons),
     )
 

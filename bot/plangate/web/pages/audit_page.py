@@ -79,6 +79,8 @@ async def download(visit: Visit, repository: KnownRepository) -> web.StreamRespo
     # Without the mark, Excel reads the file in the machine's own code page.
     await response.write(csv_line(audit_rows.COLUMNS).encode("utf-8-sig"))
     async for entry in audit_search.entries(visit.db, search):
+        # A policy's message can quote values, which today's settings may hide (P4).
+        entry.details.pop("denials", None)
         await response.write("".join(map(csv_line, audit_rows.rows(entry))).encode(errors="replace"))
     return response
 

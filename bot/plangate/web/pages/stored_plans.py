@@ -1,7 +1,7 @@
 """The plans of one page: which roots it has, which of their items are asked for, and reading just those."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from plangate.passes.analysis import Reviewed, untraced_plans
 from plangate.policy.plan import Masking, Plan
 from plangate.policy.records import KnownRepository
+from plangate.policy.snapshot import Surveyed
 from plangate.review.checks.page_heading import HEADING, Heading, Named
 from plangate.review.report import whole_plan
 from plangate.review.report.page_lines import Links
@@ -93,16 +94,13 @@ class StoredPlans:
         await self._veil(is_open)
 
     async def _veil(self, is_open: bool) -> None:
-        """A root that the default branch lacks is held to the others, unless a pass still judges its plan."""
+        """A pass still judges the plan of a root that an open pull request adds."""
         survey = await plan_records.survey(self.visit.db, self.repository.id)
-        today = {root.name: Masking.of(root) for root in (survey.roots if survey else ())}
-        environments = defaultdict(set)
-        for each in survey.roots if survey else ():
-            environments[each.environment.name].add(today[each.name])
-        anywhere = set(today.values()) or {Masking(self.repository.public)}
+        survey = survey or Surveyed((), usual_masking={"": Masking(self.repository.public)})
+        today = {root.name: Masking.of(root) for root in survey.roots}
         for root in self.roots:
             name, environment = root.named.name, root.named.environment
-            others = () if is_open and survey else environments.get(environment, anywhere)
+            others = () if is_open and today else survey.masking_without(name, environment)
             wanted = [today[name]] if name in today else others
             root.veiled = any(root.index and not root.index.masking.covers(each) for each in wanted)
 
