@@ -11,6 +11,7 @@ from plangate.policy.access import Protection
 from plangate.policy.commands import Verb
 from plangate.policy.drift import Finding, Verdict
 from plangate.policy.offer import Offer
+from plangate.policy.plan import Masking
 from plangate.policy.records import CheckWrite, DriftWatch
 from plangate.policy.snapshot import Surveyed
 from plangate.policy.subject import Kind, Subject
@@ -21,7 +22,7 @@ from plangate.web.pages import order_picture
 from tests.pages.looking import Looking, words
 from tests.policy.memory import subject_of
 from tests.policy.operators import Operators
-from tests.policy.team import DAY, EARLY, UNATTENDED
+from tests.policy.team import DAY, EARLY, UNATTENDED, Team
 from tests.policy.test_unlocks import Locked
 from tests.policy.test_unsaved import lose_state
 from tests.server.helpers import database
@@ -307,3 +308,9 @@ async def test_the_passes_keep_what_the_pages_need(world):
     assert "1 root behind, by #1" in await read(reader, f"/repos/{repo.id}")
     assert (await read(await signed_in(world, "reviewer"), "/")).count("Approve the release") == 2
     assert repo.full_name not in (await fetch(await signed_in(world, None), "/"))[1]
+
+
+def test_p4_what_was_hidden_of_a_root_is_remembered_once_it_is_deleted():
+    before = Surveyed(tuple(Team(app="a", db="a").push(app={"values": "hidden"}).tip.roots.values()))
+    after = Surveyed(()).after(Surveyed(()).after(before))
+    assert [after.masking_without(name, "dev") for name in ("app", "db")] == [[Masking(True)], []]

@@ -9,7 +9,7 @@ from yarl import URL
 
 from plangate.store import retention, tables
 from plangate.store.page_parts import page_parts
-from plangate.terraform.report import Action, Diagnostic, Outcome, Report
+from plangate.terraform.report import Action, Diagnostic, Outcome, Report, Violation
 from tests.scenarios.test_story import leads_to
 from tests.server.helpers import database
 from tests.support import estate, large_plans
@@ -237,3 +237,27 @@ async def test_an_entry_of_the_merge_queue_has_a_page_of_its_own(make_world):
     await story.world.settle()
     page = await story.read(gate(story.pull.groups[0]))
     assert "Merge queue entry of #1" in page and "As reviewed" in page and "As in its pull request" in page
+
+
+async def test_p4_a_new_root_waits_for_its_people_and_stays_hidden_once_it_is_deleted(make_world):
+    story, new = await Story().begin(make_world, 1), "infra/dev/new/main.tf"
+    world, at = story.world, f"/repos/{story.repo.id}"
+    settings = f"base_path: infra\napply: before_merge\nroots:\n  - {{dir: {DEV}, sensitive_keys: [link]}}\n"
+    story.pull.close()
+    story.repo.push({SETTINGS: settings + "policy_owners: ['@writer']\n"})
+    pull = story.repo.open_pull({new: 'terraform {\n  backend "azurerm" {\n    key = "new"\n  }\n}\n'})
+    await world.settle()
+    denial = Violation(level="deny", message="large is too much", namespace="main", digest="d")
+    made = change("terraform_data.a", Action.CREATE)
+    await story.plan(lambda _: Report(outcome=Outcome.CHANGES, changes=(made,), violations=(denial,)))
+    writer = await signed_in(world, "writer")
+    for button, task in (("Waive", "Waive a policy"), ("Apply", "Press Apply in")):
+        assert task in (await fetch(writer, "/"))[1]
+        gate(pull).press(button)
+        await world.settle()
+    check = pull.check("plangate / apply dev")
+    assert "large" in await story.source(check)
+
+    story.repo.push({SETTINGS: "base_path: infra\nvalues: hidden\n", f"{DEV}/main.tf": None})
+    await world.settle()
+    assert "large" not in await story.source(check) + (await fetch(story.http, f"{at}/audit.csv"))[1]

@@ -8,6 +8,7 @@ from plangate.passes.bot import Bot
 from plangate.passes.fetching import FetchedLookups
 from plangate.passes.repository import Gone, Repository
 from plangate.policy.lookups import Lookups
+from plangate.policy.objections import Futile, Futility
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.subject import Subject
 from plangate.review.checks.refusals import refusal_text
@@ -82,7 +83,9 @@ class Context:
                 snapshot.notices = []
             for request, refusals in snapshot.refused:
                 request.refusals = [refusal_text(request, refusal) for refusal in refusals]
-                request.reply = "\n\n".join(request.refusals) if request.comment else None
+                # A refused click is explained on the gate, which is no longer written once it has closed.
+                closed = bool(self.subject.pulls) and Futile(Futility.CLOSED) in refusals
+                request.reply = "\n\n".join(request.refusals) if request.comment or closed else None
                 snapshot.audit("refuse", request.login, reasons=request.refusals, **request.asked)
         snapshot.waiting, self.snapshot = [], snapshot
         for time in snapshot.timers:

@@ -32,7 +32,7 @@ ENDINGS = {
     Stage.MOCKED: "It was planned on mock outputs",
     Stage.UNSAFE: "Its plan would fail the gate",
     Stage.REFUSED: "Its apply was refused",
-    Stage.FAILED: "An apply failed or did not start",
+    Stage.FAILED: "The apply did not finish",
     Stage.REJECTED: "It was rejected",
     Stage.DISCARDED: "It was discarded",
     Stage.EXPIRED: "Nobody approved it in time",
