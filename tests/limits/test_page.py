@@ -2,6 +2,7 @@ import re
 
 from plangate.config import document
 from plangate.passes import workers
+from plangate.review import output
 from plangate.runner import bundle
 from plangate.source.blame import sides
 from plangate.source.discovery import layout, selection
@@ -26,5 +27,6 @@ def test_the_manuals_figures_are_the_codes():
         [parser.MAX_DEPTH, parser.MAX_TOKENS],
         [sides.MAX_SECONDS, sides.MAX_STEPS],
         [workers.MAX_SECONDS, workers.MAX_MEMORY_BYTES],
+        [output.MAX_TEXT_BYTES],
         [bundle.MAX_BYTES, bundle.MAX_FILES],
     ]
