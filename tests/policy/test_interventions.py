@@ -3,7 +3,6 @@ import pytest
 from plangate.policy.claims import Bar
 from plangate.policy.commands import Verb
 from plangate.policy.plan import Departure
-from plangate.policy.reasons import Why
 from plangate.policy.stages import Stage
 from plangate.review.checks.refusals import refusal_text
 from tests.policy.operators import Operators
@@ -57,12 +56,6 @@ def test_p5_a_release_that_is_heard_late_does_not_lift_a_newer_hold(team):
     earlier = team.now
     team.say("hold -e dev why").say("release -e dev", at=earlier)
     assert (len(team.repository.holds), "Nothing is done for these" in team.answer) == (1, True)
-
-
-def test_a_restore_does_not_replay_a_replacement(team):
-    team.standings["app"].gap, team.standings["app"].due_at = Why.RESTORED, [team.now]
-    assert not team.say("release -d app -- -replace=a.b", at=team.now - 60).accepted
-    assert team.say("release -d app -- -replace=a.b").accepted
 
 
 def test_a_mistyped_selector_is_named(team):

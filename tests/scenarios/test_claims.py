@@ -94,6 +94,12 @@ async def test_p1_only_the_dispatched_run_is_believed(infra):
             answer = await call(world, job, name, message, **changes)
             assert (answer.status, list(answer.body)) == (status, ["error"]), changes
 
+    ahead = {"iat": int(time.time()) + 900}
+    assert (
+        "the bot's clock is probably wrong" in (await call(world, job, "assignment", **ahead)).body["error"]
+    )
+    assert (await call(world, job, "assignment", iat=int(time.time()) + 120)).status == 200
+
     world.github.oidc.rotate()
     assert (await call(world, job, "claim", {"plan": plan})).status == 200
 

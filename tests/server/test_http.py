@@ -3,6 +3,7 @@
 import asyncio
 import json
 import math
+import shutil
 import socket
 from importlib.metadata import version
 
@@ -11,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from plangate.protocol import messages
 from plangate.server import app
 from plangate.store.tables import Delivery, Work
+from plangate.web import routes
 from tests.server.helpers import deliver, get, plain_repo, restart, signature
 from tests.support.world import World
 
@@ -146,11 +148,18 @@ async def test_it_is_unready_and_refuses_webhooks_while_the_database_is_down(
     # Not the usual fixture, which allows no error in the log.
     async with World(tmp_path, database_url=postgres_url) as world:
         await world.settle()
-        await asyncio.to_thread(postgres.stop)
         try:
+            await asyncio.to_thread(postgres.fill_disk)
+            assert (await get(f"{world.url}/readyz"))[0] == 503
+            await asyncio.to_thread(postgres.stop, "immediate")
             assert await get(f"{world.url}/readyz") == (503, "the database does not answer\n")
             assert (await get(f"{world.url}/healthz"))[0] == 200
             assert await deliver(world.url, world.github.app.webhook_secret, event="installation") == 503
         finally:
             await asyncio.to_thread(postgres.start)
         assert await get(f"{world.url}/readyz") == (200, "ok\n")
+
+
+async def test_it_is_unready_when_its_disk_is_full(world, monkeypatch):
+    monkeypatch.setattr(routes, "LEAST_FREE_BYTES", shutil.disk_usage(world.directory).total + 1)
+    assert await get(f"{world.url}/readyz") == (503, "the disk is full\n")

@@ -207,6 +207,11 @@ class RepositoryApi:
             Run, path, "workflow_runs", event="workflow_dispatch", created=f">={_stamp(since)}"
         )
 
+    async def latest_runs(self, actor: str) -> list[Run]:
+        """The first page of those that the actor started. A repository without the workflow has none."""
+        found = await self._find(f"{self.base}/actions/workflows/{WORKFLOW}/runs{{?actor}}", actor=actor)
+        return convert(found["workflow_runs"], list[Run]) if found else []
+
     async def cancel(self, run_id: int) -> bool:
         """Returns False if the run is missing. A run that has already ended counts as cancelled."""
         try:

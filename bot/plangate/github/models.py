@@ -84,6 +84,10 @@ class CheckRun(Struct, frozen=True):
     completed_at: datetime | None = None
 
 
+class Reactions(Struct, frozen=True):
+    eyes: int = 0
+
+
 class Comment(Struct, frozen=True):
     id: int
     created_at: datetime
@@ -91,6 +95,7 @@ class Comment(Struct, frozen=True):
     html_url: str
     body: str = ""
     user: User | None = None
+    reactions: Reactions = Reactions()
 
     @property
     def pull(self) -> int | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import UTC, datetime
 from typing import Any
 
 import aiohttp
@@ -13,7 +14,8 @@ from plangate.github.client import GitHubError, described
 KEYS_LIFETIME_SECONDS = 3600
 # Anyone can send a token that names an unknown key, so those must not each cost a download.
 REFRESH_PAUSE_SECONDS = 1
-CLOCK_SKEW_SECONDS = 30
+# Kerberos and the clouds allow this much.
+CLOCK_SKEW_SECONDS = 300
 
 
 class BadToken(Exception):
@@ -53,6 +55,11 @@ class Verifier:
             )
             # GitHub writes ids as strings.
             return msgspec.convert(claims, Identity, strict=False)
+        except (jwt.ExpiredSignatureError, jwt.ImmatureSignatureError) as error:
+            raise BadToken(
+                f"The OIDC token is not valid at this time: {error}. Each call has a new one, so the "
+                f"bot's clock is probably wrong. It says {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC."
+            ) from error
         except (jwt.PyJWTError, msgspec.ValidationError) as error:
             raise BadToken(
                 f"The OIDC token is not valid: {error}. It must come from {self._issuer}, "

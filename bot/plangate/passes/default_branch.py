@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 
+from plangate.github.models import Comment
 from plangate.passes import check_runs, events
 from plangate.passes.context import Context
 from plangate.passes.pulls.reading import read_pull, state_of
+from plangate.passes.runs import job_id_in
 from plangate.policy import following
 from plangate.policy.snapshot import Snapshot, Surveyed
 from plangate.policy.subject import Kind
 from plangate.review.checks import branch_check
+from plangate.store import backups
 from plangate.store.inbox import receiving
+from plangate.store.shared import find_job
 
 
 async def run(context: Context) -> None:
@@ -29,9 +33,10 @@ async def run(context: Context) -> None:
     ]
     groups = await context.api.merge_groups(repository.default_branch)
     survey = await repository.survey(tip)
+    lost = not (known.repository.tip or known.standings) and await _has_forgotten_runs(context)
 
     def follow(snapshot: Snapshot, _: object) -> None:
-        following.follow(snapshot, tip, survey.roots, closed, holders - listed.keys())
+        following.follow(snapshot, tip, survey.roots, closed, holders - listed.keys(), lost=lost)
         following.note_visibility(snapshot, repository.public)
         snapshot.surveyed = Surveyed.of(
             survey.roots.values(), survey.settings, invalid=survey.error is not None
@@ -52,6 +57,14 @@ async def give_up(context: Context, error: str) -> None:
     )
 
 
+async def _has_forgotten_runs(context: Context) -> bool:
+    """Whether this App has started runs here that the database knows nothing of."""
+    for run in await context.api.latest_runs(await context.bot.app.login()):
+        if (job := job_id_in(run.display_title)) and not await find_job(context.bot.db, job):
+            return True
+    return False
+
+
 async def _wake_pulls(context: Context, tip: str, heads: Mapping[int, str]) -> set[int]:
     """This comes before the reads that can fail, so that a stale pass is withdrawn in any case."""
     numbers = following.outdated_pulls(context.snapshot, tip, heads)
@@ -64,7 +77,9 @@ async def hear_missed_commands(context: Context) -> None:
     known = context.snapshot.repository
     since = known.comments_read_at or context.snapshot.now
     comments = await context.api.comments_since(since)
-    if commands := [comment for comment in comments if events.command_in(comment)]:
+    commands = [comment for comment in comments if events.command_in(comment)]
+    restored_at = await backups.restored_at(context.bot.db) if commands else 0
+    if commands := [comment for comment in commands if not _was_carried_out(comment, restored_at)]:
         async with receiving(context.bot.db) as inbox:
             for comment in commands:
                 await events.hear(inbox, known.id, comment)
@@ -73,3 +88,10 @@ async def hear_missed_commands(context: Context) -> None:
         newest := max([since, *(each.updated_at.timestamp() for each in comments)])
     ) != known.comments_read_at:
         context.change(known, comments_read_at=newest)
+
+
+def _was_carried_out(comment: Comment, restored_at: float) -> bool:
+    """The bot's reaction is the only record of it that a restore leaves."""
+    command = events.command_in(comment)
+    heard = bool(comment.reactions.eyes) and comment.created_at.timestamp() < restored_at
+    return heard and not (command and command.bears_repeating)

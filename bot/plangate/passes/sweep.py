@@ -9,7 +9,7 @@ from plangate.github.client import GitHubError
 from plangate.passes import events, housekeeping
 from plangate.passes.bot import Bot
 from plangate.policy.subject import SWEEP, Kind, Subject
-from plangate.store import shared
+from plangate.store import backups, shared
 from plangate.store.database import Database
 from plangate.store.inbox import receiving
 from plangate.store.queue import Queue
@@ -82,7 +82,9 @@ async def _recover_deliveries(bot: Bot) -> None:
     if read_at is None:
         # Whatever failed before the first sweep has been pressed again or given up on.
         return await bot.db.set_note(_READ_AT, now)
-    listing = deliveries.attempts_since(bot.app, float(read_at) - _OVERLAP_SECONDS)
+    # A click from before a restore may have been carried out, and was for a plan that is void now.
+    since = max(float(read_at) - _OVERLAP_SECONDS, await backups.restored_at(bot.db))
+    listing = deliveries.attempts_since(bot.app, since)
     failed = [each async for each in listing if each.failed and (each.event, each.action) in _FLEETING]
     for attempt in reversed(failed):
         if await shared.was_delivered(bot.db, attempt.guid):

@@ -86,6 +86,11 @@ class Command(Struct, frozen=True, omit_defaults=True):
     def has_selectors(self) -> bool:
         return bool(self.dirs or self.workspaces or self.projects or self.environments)
 
+    @property
+    def bears_repeating(self) -> bool:
+        """After a restore these are carried out again, which puts the holds back as they were."""
+        return self.verb in (Verb.HOLD, Verb.RELEASE) and not (self.now or self.arguments)
+
     def selects(self, root: Root) -> bool:
         return (
             (not self.dirs or any(_matches(pattern, root.dir) for pattern in self.dirs))

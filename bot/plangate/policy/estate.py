@@ -8,6 +8,7 @@ from functools import cached_property
 from plangate.policy.drift import Finding, RootState, Verdict
 from plangate.policy.holds import Hold
 from plangate.policy.plan import Departure
+from plangate.policy.reasons import Why
 from plangate.policy.records import DriftWatch, Release
 from plangate.policy.releases.scheduling import Wait, waits
 from plangate.policy.snapshot import Snapshot
@@ -74,7 +75,8 @@ class Position:
     @property
     def is_behind(self) -> bool:
         """A root that is only asked for again, as to undo drift, lacks nothing that is merged."""
-        return self.is_due and (self.standing.inputs != self.root.inputs or bool(self.pulls))
+        differs = self.standing.inputs != self.root.inputs and self.standing.gap is not Why.LOST
+        return self.is_due and (differs or bool(self.pulls))
 
     @property
     def due_since(self) -> float | None:

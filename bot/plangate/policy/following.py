@@ -34,8 +34,10 @@ def follow(
     roots: Mapping[str, Root],
     closed: Sequence[PullState],
     to_unlock: Collection[int],
+    *,
+    lost: bool = False,
 ) -> None:
-    """`closed` are the pull requests that are no longer listed as open."""
+    """`closed` are the pull requests that are no longer listed as open. `lost` records were once there."""
     repository = snapshot.repository
     # One that is missing from the snapshot has been recorded as closed by its own pass.
     for state in (each for each in closed if each.number in snapshot.pulls):
@@ -45,7 +47,7 @@ def follow(
         about = snapshot.subject._replace(kind=Kind.PULL, key=str(holder))
         snapshot.audit("unlock", None, about, roots=ledger.unlock(snapshot, holder, roots))
     if repository.tip is None:
-        _adopt(snapshot, tip, roots)
+        (_start_over if lost else _adopt)(snapshot, tip, roots)
     _note_uses(snapshot, roots)
     _note_changes(snapshot, roots)
     held_back = holding_back(snapshot, roots)
@@ -130,6 +132,14 @@ def _note_changes(snapshot: Snapshot, roots: Mapping[str, Root]) -> None:
 def _settings_digest(root: Root) -> str:
     settings = root.environment, root.run, root.review, root.depends_on, root.policy_digest
     return hashlib.sha256(msgspec.json.encode(settings, order="sorted")).hexdigest()[:16]
+
+
+def _start_over(snapshot: Snapshot, tip: str, roots: Mapping[str, Root]) -> None:
+    """Merged changes may never have been applied, so only a plan can tell what each root has (P9)."""
+    for name in roots:
+        snapshot.standing(name).gap = Why.LOST
+    snapshot.repository.comments_read_at = snapshot.now
+    snapshot.audit("records lost", None, commit=tip)
 
 
 def _adopt(snapshot: Snapshot, tip: str, roots: Mapping[str, Root]) -> None:

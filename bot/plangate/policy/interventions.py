@@ -13,7 +13,6 @@ from plangate.policy.access import ANYWHERE, Act, Denial, authorise, listed_for
 from plangate.policy.commands import Command, Verb
 from plangate.policy.holds import Hold
 from plangate.policy.lookups import Lookups
-from plangate.policy.reasons import Why
 from plangate.policy.records import Unlock
 from plangate.policy.releases import ledger, unlocking
 from plangate.policy.releases.environments import Tip
@@ -142,14 +141,11 @@ def _snag(
     command = order.command
     unlocks = command.verb is Verb.FORCE_UNLOCK
     urgent = unlocks or command.now or bool(command.arguments)
-    # After a restore, comments are heard again that have been carried out already.
-    standings = (snapshot.standing(root.name) for root in roots)
-    replayed = any(each.gap is Why.RESTORED and each.became_due_after(order.at + 1) for each in standings)
     # The first row that holds decides.
     rows = [
         # Whoever says this on an open pull request may think that it applies that pull request.
         (command.verb is Verb.RELEASE and order.pull is not None and not order.merged, Snag.NOT_MERGED),
-        (urgent and (replayed or snapshot.now - order.at > FRESH_SECONDS), Snag.TOO_LATE),
+        (urgent and snapshot.now - order.at > FRESH_SECONDS, Snag.TOO_LATE),
         (order.pull is None and not command.has_selectors, Snag.NO_SELECTOR),
         # A hold outlives its roots, and must still be lifted then.
         (not (selected or lifts), Snag.NO_ROOT),

@@ -12,6 +12,7 @@ class Why(StrEnum):
     DRIFT = "drift"
     BEFORE_INSTALL = "before_install"
     APPLY_NEVER = "apply_never"
+    LOST = "lost"
     RESTORED = "restored"
     DIRECT_PUSH = "direct_push"
     # The root was applied from a pull request that has not been merged.

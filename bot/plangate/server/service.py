@@ -41,6 +41,7 @@ class Service:
     def site(self) -> Site:
         return Site(
             db=self.db,
+            data_dir=self.variables.data_dir,
             session=self.session,
             sealer=self.sealer,
             secret_keys=self.variables.secret_keys,

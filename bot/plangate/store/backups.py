@@ -14,18 +14,28 @@ from sqlalchemy import delete, select, text, update
 
 from plangate.policy.drift import Finding, IssueRecord, Verdict
 from plangate.policy.reasons import Why
-from plangate.policy.records import AuditEntry, DriftWatch, Pull, QueuedNotice, Release, Review, Unlock
+from plangate.policy.records import (
+    AuditEntry,
+    DriftWatch,
+    Pull,
+    QueuedNotice,
+    Release,
+    Request,
+    Review,
+    Unlock,
+)
 from plangate.policy.releases import ledger
 from plangate.policy.stages import Stage
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
 from plangate.store.database import Database, StoreError
 from plangate.store.snapshots import deciding
-from plangate.store.tables import Note, notes, plans, repositories
+from plangate.store.tables import Note, notes, plans, repositories, requests, within
 from plangate.store.transaction import Records, insert
 
 _HOME = "home"
 _NOWHERE = "backup"
+_RESTORED_AT = "restored_at"
 # pg_restore makes every table anew, under another object id.
 _POSTGRES_HOME = text(
     "SELECT oid || '/' || 'notes'::regclass::oid FROM pg_database WHERE datname = current_database()"
@@ -74,9 +84,15 @@ async def recover(db: Database) -> bool:
         if note.value == home:
             return False
         note.value = str(home)
+        await session.merge(Note(name=_RESTORED_AT, value=str(db.now())))
         for repository in await session.scalars(select(repositories.c.id).with_for_update()):
             await _void(db, Records(session, repository, db.now()))
     return True
+
+
+async def restored_at(db: Database) -> float:
+    """What people asked for before this time may have been carried out, with no record left of it."""
+    return float(await db.note(_RESTORED_AT) or 0)
 
 
 async def _void(db: Database, records: Records) -> None:
@@ -101,6 +117,8 @@ async def _void(db: Database, records: Records) -> None:
     for unlock in await records.all(Unlock, **ours):
         unlock.stage = Stage.EXPIRED if unlock.stage.active else unlock.stage
         records.marked.add(unlock.subject)
+    for request in await records.all(Request, within(requests, records.repository_id), answered_at=None):
+        request.answered_at = None if request.command.bears_repeating else db.now()
     # What drift checks found is out of date, their issues may have opened or closed, and notices been sent.
     for watch in await records.all(DriftWatch, **ours):
         watch.issue, watch.asked = IssueRecord(), True

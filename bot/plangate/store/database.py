@@ -123,8 +123,8 @@ class Database:
             self.stirred.set()
 
     async def ping(self) -> None:
-        async with self.session() as session:
-            await session.execute(select(1))
+        """It writes, because a database whose disk is full can still be read."""
+        await self.set_note("pinged_at", self.now())
 
     async def note(self, name: str) -> str | None:
         async with self.session() as session:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import shutil
 from collections.abc import Awaitable, Callable
 from functools import partial
 from importlib.metadata import version
@@ -18,6 +19,7 @@ from plangate.web.site import Site
 log = logging.getLogger(__name__)
 
 READY_SECONDS = 5
+LEAST_FREE_BYTES = 16 << 20
 
 
 def application(site: Site, *middlewares: Middleware) -> web.Application:
@@ -61,8 +63,12 @@ async def _readyz(site: Site, _: web.Request) -> web.Response:
         async with asyncio.timeout(READY_SECONDS):
             await site.db.ping()
     except Exception as error:
-        log.warning("The database does not answer: %r", error)
+        log.warning("The database cannot be written: %r", error)
         return web.Response(status=503, text="the database does not answer\n")
+    # A small write can still fit in room that the database has kept, when no report or clone would.
+    if shutil.disk_usage(site.data_dir).free < LEAST_FREE_BYTES:
+        log.warning("The disk of %s is full", site.data_dir)
+        return web.Response(status=503, text="the disk is full\n")
     return web.Response(text="ok\n")
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import aiohttp
 
@@ -21,6 +22,7 @@ class ConfigError(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Site:
     db: Database
+    data_dir: Path
     session: aiohttp.ClientSession
     sealer: Sealer
     secret_keys: tuple[str, ...] = field(repr=False)

@@ -62,6 +62,11 @@ def _sentence(cause: Cause) -> str:
             )
         case Why.APPLY_NEVER:
             return "**From a time of `apply: never`**, or since. The root was changed and not applied."
+        case Why.LOST:
+            return (
+                "**plangate has lost its records of this repository.** It does not know what was applied, "
+                "reviewed, turned down or held. Check that nobody has refused this, or frozen the root."
+            )
         case Why.RESTORED:
             return "**A restore of plangate's database.** No review from before it counts."
         case Why.DIRECT_PUSH:
