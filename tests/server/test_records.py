@@ -1,6 +1,7 @@
 """`plangate status`, `plangate audit` and retention."""
 
 import json
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -30,6 +31,7 @@ from plangate.policy.records import (
     Review,
 )
 from plangate.policy.releases.environments import Tip
+from plangate.policy.snapshot import Surveyed
 from plangate.policy.stages import Stage
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
@@ -37,6 +39,7 @@ from plangate.protocol.messages import Bundle, Checkout
 from plangate.source.root import Root
 from plangate.store import audit_search, backups, overview, retention, snapshots
 from plangate.store.inbox import receiving
+from plangate.store.surveys import save_survey
 from plangate.store.tables import Work
 from tests.policy.answers import Answers
 from tests.server.helpers import database, restart, waiting_release
@@ -374,3 +377,34 @@ async def test_the_sweep_prunes_and_the_bot_carries_on(world, plangate):
     await world.travel(DAY, failing=True)
     assert not list(clones.glob("*.git"))
     assert len(await world.audit()) > 0 and not set(record) & set(await world.audit())
+
+
+async def test_reports_do_not_pile_up_behind_an_open_pull_request_or_a_root_that_is_never_applied(env):
+    never = Root(
+        name="web",
+        dir="web",
+        environment=Environment(name="x", github_environment="x", apply="never"),
+        inputs="",
+    )
+    plans = {"replaced": OLD + 1, "replaced lately": time.time() - DAY, "latest": time.time()}
+    await add(
+        env,
+        *pull("open", 1, open=True, plan={"root": never}),
+        *(
+            row
+            for name, at in plans.items()
+            for row in history(name, pull_subject(1), plan={"created_at": at})
+        ),
+        *pull("merged", 2),
+        Review(repository=1, pull=2, root="web", head=""),
+    )
+    async with database(env) as db:
+        async with db.records(1) as records:
+            await save_survey(records, Surveyed((never,)))
+            await retention.prune(records, CUTOFF)
+        async with db.session() as session:
+            assert {each.id for each in await session.scalars(select(Plan))} == {
+                "open",
+                "replaced lately",
+                "latest",
+            }

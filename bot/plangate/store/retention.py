@@ -11,12 +11,15 @@ from plangate.policy.subject import Kind, Subject
 from plangate.review.checks.page_heading import pull_page, queue_page, release_page
 from plangate.store import tables
 from plangate.store.page_parts import page_parts
+from plangate.store.surveys import surveys
 from plangate.store.transaction import Records
 
 # Both databases limit a statement's parameters.
 _BATCH = 500
 # A drift check plans every root, up to hourly, and only what it still shows is of use.
 _DRIFT_SECONDS = 24 * 3600
+# A pull request can stay open for years, and is planned again at each push and each week.
+_SUPERSEDED_SECONDS = 7 * 24 * 3600
 
 
 async def prune(records: Records, cutoff: float) -> int:
@@ -37,13 +40,20 @@ async def prune(records: Records, cutoff: float) -> int:
     recent = p.created_at >= case((of_drift, max(cutoff, records.now - _DRIFT_SECONDS)), else_=cutoff)
     needed = (p.live | p.bundle.is_not(None) | recent).label("needed")
     unfinished = (c.newest & (~c.completed | c.shown_at.is_(None))).label("unfinished")
+    count = await _drop_superseded(records)
     plans = await rows(tables.plans, p.id, p.subject, p.job, p.release, needed)
     checks = await rows(tables.checks, c.id, c.subject, c.commit, c.created_at, unfinished)
     pulls = await rows(tables.pulls, *tables.pulls.c["number", "open", "head"])
     releases = sorted(await rows(tables.releases, tables.releases), key=lambda row: row.number)
     jobs = await rows(tables.jobs, *tables.jobs.c["id", "subject", "state", "created_at"])
     requests = await rows(tables.requests, *tables.requests.c["id", "subject", "answered_at", "reply"])
-    reviews = await rows(tables.reviews, *tables.reviews.c["pull", "spent"])
+    reviews = await rows(tables.reviews, *tables.reviews.c["pull", "root", "spent"])
+    never = {
+        root.name
+        for (survey,) in await rows(surveys, surveys.c.found)
+        for root in survey.roots
+        if root.environment.apply == "never"
+    }
 
     # These rows are kept even if nothing refers to them.
     kept_jobs = {job.id for job in jobs if job.state is not JobState.ENDED or job.created_at >= cutoff}
@@ -57,7 +67,7 @@ async def prune(records: Records, cutoff: float) -> int:
 
     # A pull request is kept whole, or not at all.
     busy = {pull(each.number) for each in pulls if each.open}
-    busy |= {pull(each.pull) for each in reviews if not each.spent}
+    busy |= {pull(each.pull) for each in reviews if not (each.spent or each.root in never)}
     busy |= {pull(number) for (number,) in await rows(tables.roots, tables.roots.c.locked_by) if number}
     busy |= {subject for (subject,) in await rows(tables.work, tables.work.c.subject)}
     busy |= {plan.subject for plan in plans if plan.needed}
@@ -96,7 +106,6 @@ async def prune(records: Records, cutoff: float) -> int:
         if any(r.subject == each.subject and r.changed_at <= (each.answered_at or 0) for r in staying)
     }
 
-    count = 0
     for column, found, kept in (
         (tables.releases.c.id, releases, kept_releases),
         (p.id, plans, {plan.id for plan in staying_plans}),
@@ -118,6 +127,17 @@ async def prune(records: Records, cutoff: float) -> int:
     return count + await _delete(
         records, tables.pulls.c.number, closed, tables.pulls.c.repository == repository
     )
+
+
+async def _drop_superseded(records: Records) -> int:
+    """Each root's latest plan stays with its pull request, and so does any that a release or a store has."""
+    p, ours = tables.plans.c, f"{records.repository_id}/{Kind.PULL}/%"
+    old = p.created_at < records.now - _SUPERSEDED_SECONDS
+    spare = (old & ~p.live & p.release.is_(None) & p.bundle.is_(None)).label("spare")
+    query = select(p.id, p.subject, p.root_name, spare).where(type_coerce(p.subject, Text).like(ours))
+    found = list(await records.session.execute(query.order_by(p.created_at)))
+    latest = {(each.subject, each.root_name): each.id for each in found}
+    return await _delete(records, p.id, {each.id for each in found if each.spare} - set(latest.values()))
 
 
 async def _delete(records: Records, column: Column[Any], keys: Collection[object], *also: Any) -> int:
