@@ -5,8 +5,10 @@ import math
 
 import pytest
 
+from plangate.protocol.messages import WAIT_STATUS
 from plangate.server import app
-from tests.support import estate
+from tests.support import estate, limits
+from tests.support.impostor import call
 from tests.support.infra import gate
 
 pytestmark = pytest.mark.usefixtures("quick_timers")
@@ -121,6 +123,55 @@ async def test_nothing_is_sent_until_a_rate_limit_ends(world, repo):
     assert traffic.requests[before:] == []
     await world.travel(60)
     assert gate(pull).conclusion == "success"
+
+
+async def test_an_apply_finishes_at_the_write_limit_and_the_checks_catch_up(make_world):
+    world = await make_world(validate=False)
+    repo, jobs = await limits.approved_apply(world, 2)
+    pull, traffic = await limits.use_up_writes(world, repo), world.github.traffic
+    traffic.requests.clear()
+    repo.push({"docs.md": "Hello\n"})
+    await world.settle(failing=True)
+    for job in jobs:
+        await estate.work(world, job)
+    await wait(world, 4, 300)
+    assert not [r for r in traffic.requests if r.status == 403]
+    await world.travel(2500)
+    checks = [check for check in repo.check_runs if check.name == "plangate / apply dev"]
+    assert (checks[-1].conclusion, gate(pull).conclusion) == ("success", "success")
+    assert "failure" not in [each.body.get("conclusion") for each in traffic.writes if each.body]
+
+
+async def test_p1_a_claim_at_the_write_limit_still_reads_the_default_branch(world):
+    repo, [job] = await limits.approved_apply(world, 1)
+    await limits.use_up_writes(world, repo)
+    [task] = (await call(world, job.start(), "assignment")).body["tasks"]
+    world.github.webhooks.drop()
+    repo.push(estate.module(3))
+    answer = await call(world, job, "claim", {"plan": task["plan"]})
+    assert (answer.status, answer.body["error"]) == (409, "This release has ended.")
+
+
+async def test_a_claim_waits_for_as_long_as_reads_are_limited(world):
+    _, [job] = await limits.approved_apply(world, 1)
+    [task] = (await call(world, job.start(), "assignment")).body["tasks"]
+    world.github.traffic.fail("GET", "^/repos/", 429, headers={"Retry-After": "1800"})
+    answer = await call(world, job, "claim", {"plan": task["plan"]})
+    assert answer.status == WAIT_STATUS and "30 min" in answer.body["error"]
+    await world.travel(1801, failing=True)
+    assert (await call(world, job, "claim", {"plan": task["plan"]})).status == 200
+
+
+async def test_a_write_that_meets_the_primary_limit_stops_reads_too(world, repo):
+    traffic = world.github.traffic
+    headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(int(world.now()) + 200)}
+    traffic.fail("POST", "/check-runs", 403, headers=headers, message="API rate limit exceeded")
+    repo.open_pull({"a.md": "Hello\n"})
+    await world.settle(failing=True)
+    before = len(traffic.requests)
+    repo.open_pull({"b.md": "Hello\n"})
+    await world.settle(failing=True)
+    assert traffic.requests[before:] == []
 
 
 async def queued(world, repo):

@@ -19,6 +19,8 @@ from cachetools import LRUCache
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from yarl import URL
 
+from plangate.github import rate_limits
+
 # The next version drops `merge_commit_sha`, which the bot reads, and needs Enterprise Server 3.21.
 API_VERSION = "2022-11-28"
 JWT_REUSE_SECONDS = 300
@@ -43,6 +45,12 @@ class GitHubError(Exception):
     def refused(self) -> bool:
         """Whether GitHub rejected the request itself, so that repeating it would not help."""
         return self.status is not None and 400 <= self.status < 500 and self.retry_after is None
+
+
+class RateLimited(GitHubError):
+    """GitHub has named a time before which the request must not be sent again."""
+
+    retry_after: float
 
 
 def described(error: Exception) -> str:
@@ -98,7 +106,7 @@ class App:
         self.tells_run_id = True
         self._tokens: dict[int, tuple[str, float]] = {}
         self._minting: dict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.limited_until: dict[int | None, float] = {}
+        self.pauses = rate_limits.Pauses()
         # For each installation and rate limit: the share that is left, and when it is full again.
         self.allowance: dict[tuple[int | None, str], tuple[float, int]] = {}
         # Responses are kept with their ETags, because a 304 does not count against the rate limit.
@@ -165,8 +173,9 @@ class Client(gidgethub.abc.GitHubAPI):
     async def _request(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes = b""
     ) -> Response:
-        if (wait := self._app.limited_until.get(self._installation, 0) - self._app.now()) > 0:
-            raise GitHubError("GitHub's rate limit is used up.", 429, wait)
+        write = self._is_write(method, url, body)
+        if (wait := self._app.pauses.until(self._installation, write=write) - self._app.now()) > 0:
+            raise RateLimited("GitHub's rate limit is used up.", 429, wait)
         for pause in READ_RETRY_SECONDS if method == "GET" else ():
             try:
                 return await self._attempt(method, url, headers, body)
@@ -175,6 +184,9 @@ class Client(gidgethub.abc.GitHubAPI):
                     raise
                 await self.sleep(pause)
         return await self._attempt(method, url, headers, body)
+
+    def _is_write(self, method: str, url: str, body: bytes) -> bool:
+        return rate_limits.is_write(method, body, graphql=url == self._app.host.graphql)
 
     async def _attempt(self, method: str, url: str, headers: Mapping[str, str], body: bytes) -> Response:
         key = self._installation, url
@@ -188,7 +200,7 @@ class Client(gidgethub.abc.GitHubAPI):
         if response[0] == 304 and cached:
             return cached
         if response[0] >= 300:
-            raise self._error(method, url, response)
+            raise self._error(method, url, response, write=self._is_write(method, url, body))
         if method == "GET" and "etag" in response[1] and len(response[2]) < CACHE_BYTES // 4:
             self._app.cache[key] = response
         return response
@@ -215,15 +227,19 @@ class Client(gidgethub.abc.GitHubAPI):
             left, limit, reset = (int(headers[f"x-ratelimit-{n}"]) for n in ("remaining", "limit", "reset"))
             self._app.allowance[self._installation, headers["x-ratelimit-resource"]] = left / limit, reset
 
-    def _error(self, method: str, url: str, response: Response) -> GitHubError:
+    def _error(self, method: str, url: str, response: Response, *, write: bool) -> GitHubError:
         status, headers, body = response
-        message = _message(body)
-        wait = _rate_limit_wait(headers, status, message, self._app.now()) if status in (403, 429) else None
-        if wait is not None:
-            self._app.limited_until[self._installation] = self._app.now() + wait
-        elif status == 403 and (permission := headers.get("x-accepted-github-permissions")):
-            message += f". {self.to_grant} the permission {permission}"
-        return GitHubError(f"GitHub answered {status} to {method} {URL(url).path}: {message}", status, wait)
+        message, now = _message(body), self._app.now()
+        text = f"GitHub answered {status} to {method} {URL(url).path}: {message}"
+        if (wait := rate_limits.seconds_to_wait(headers, status, message, now)) is not None:
+            # GitHub need not say which secondary limit a write has met. The one on creating content lasts up
+            # to an hour and leaves reads alone. If it is another, the first read that is refused stops those.
+            only_writes = write and not rate_limits.is_primary(headers)
+            self._app.pauses.begin(self._installation, now + wait, only_writes=only_writes)
+            return RateLimited(text, status, wait)
+        if status == 403 and (permission := headers.get("x-accepted-github-permissions")):
+            text += f". {self.to_grant} the permission {permission}"
+        return GitHubError(text, status)
 
 
 class RepositoryClient(Client):
@@ -266,11 +282,3 @@ def _message(body: bytes) -> str:
         return "; ".join([data["message"], *map(str, data.get("errors", ()))])
     except (ValueError, KeyError, TypeError):
         return body[:200].decode(errors="replace")
-
-
-def _rate_limit_wait(headers: Mapping[str, str], status: int, message: str, now: float) -> float | None:
-    if headers.get("retry-after", "").isdigit():
-        return int(headers["retry-after"])
-    if headers.get("x-ratelimit-remaining") == "0":
-        return max(int(headers.get("x-ratelimit-reset", 0)) - now, 1)
-    return 60 if status == 429 or "rate limit" in message.lower() else None

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
-from plangate.github.client import GitHubError
+from plangate.github.client import GitHubError, RateLimited
 from plangate.passes import running
 from plangate.passes.bot import Bot
 from plangate.passes.repository import Gone, Vanished
@@ -125,7 +125,9 @@ async def _attempt(bot: Bot, lease: Lease) -> tuple[float | None, str | None]:
         # A try that overruns takes minutes, so it is told at once and gets the longest backoff.
         failures = _MOST_DOUBLINGS if isinstance(error, Overrun) else min(lease.failures, _MOST_DOUBLINGS)
         try:
-            await running.report_failures(bot, lease.subject, failures + 1, cause)
+            # A rate limit only delays the work, and saying so would take the writes that it waits for.
+            if not isinstance(error, RateLimited):
+                await running.report_failures(bot, lease.subject, failures + 1, cause)
         except Exception as silence:
             log.warning("Could not say so on %s: %s", lease.subject, silence)
         limited = error.retry_after if isinstance(error, GitHubError) else None

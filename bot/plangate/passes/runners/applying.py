@@ -1,5 +1,8 @@
 """A runner's claim, start and finish."""
 
+import math
+
+from plangate.github.client import RateLimited
 from plangate.passes.context import Context
 from plangate.passes.default_branch import hear_missed_commands
 from plangate.passes.pulls.reading import candidate_of, read_pull
@@ -18,6 +21,15 @@ _STATUSES: dict[claims.Bar | Refused, int] = {claims.Bar.LEFT: SKIP_STATUS, clai
 
 async def claim(caller: Caller, message: Claim) -> Grant:
     caller.require("apply", message.plan)
+    try:
+        return await _claim(caller, message)
+    except RateLimited as limit:
+        # A runner gives up on errors sooner than a limit may end, but it waits for as long as it is told to.
+        minutes = math.ceil(limit.retry_after / 60)
+        raise Refuse(WAIT_STATUS, f"Waiting {minutes} min for GitHub's rate limit to end.") from limit
+
+
+async def _claim(caller: Caller, message: Claim) -> Grant:
     context = await Context.open(caller.bot, caller.job.subject, message.plan)
     tip, candidate = await context.repository.read_tip(), None
     if not claims.concerns_one_root(context.snapshot, context.snapshot.plan(message.plan), tip.commit):
