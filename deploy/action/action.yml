@@ -61,7 +61,7 @@ runs:
         PLANGATE_LEG: ${{ inputs.leg }}
         PLANGATE_COMMAND: ${{ inputs.command }}
         PLANGATE_RELEASE: ${{ inputs.release }}
-      run: exec "$PLANGATE" job --name-tool
+      run: exec "$PLANGATE" --name-tool
 
     - id: terraform
       if: steps.tool.outputs.tool == 'terraform'
@@ -86,7 +86,7 @@ runs:
         PLANGATE_URL: ${{ inputs.url }}
         PLANGATE_JOB: ${{ inputs.job }}
         PLANGATE_LEG: ${{ inputs.leg }}
-      run: exec "$PLANGATE" job --install
+      run: exec "$PLANGATE" --install
 
     - id: azure
       if: inputs.job != '' && inputs.azure-client-id != '' && inputs.azure-tenant-id != ''
@@ -162,4 +162,4 @@ runs:
           || steps.github.outcome == 'failure'
           && 'No token was given for the GitHub App. Check the GH_APP_* values, and that the App is installed here.'
           || format('{0} {1} could not be installed.', steps.tool.outputs.tool, steps.tool.outputs.version) }}
-      run: exec "$PLANGATE" job --abort "$REASON"
+      run: exec "$PLANGATE" --abort "$REASON"

@@ -5,6 +5,8 @@ set -euo pipefail
 cd "$(dirname "$0")/../.."
 venv=$(mktemp -d "$RUNNER_TEMP/plangate.XXXXXX")
 uv venv --quiet --no-project --python '>=3.11' "$venv"
-uv pip install --quiet --no-cache --python "$venv" \
-  --constraint requirements.lock --build-constraint requirements.lock .
-echo "program=$venv/bin/plangate" >>"$GITHUB_OUTPUT"
+# The runner adds a cloud's SDK with these copies, so the commit that it checks out has no say in that.
+cp deploy/action/add-packages.sh pyproject.toml requirements.lock "$venv"
+"$venv/add-packages.sh" runner
+uv pip install --quiet --no-cache --python "$venv" --no-deps --build-constraint requirements.lock .
+echo "program=$venv/bin/plangate-job" >>"$GITHUB_OUTPUT"

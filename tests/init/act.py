@@ -28,14 +28,14 @@ _INPUTS = {
     "actions/upload-artifact": ["name", "path", "if-no-files-found"],
 }
 
-# The real uv, offline. It builds and installs plangate, whose dependencies are those of the tests.
+# The real uv, offline. It builds and installs plangate. A group's packages are linked from the tests' own.
 _UV = """\
 #!/bin/bash
 set -e
 export UV_OFFLINE=1 UV_PYTHON_DOWNLOADS=never UV_NO_CONFIG=1 PATH={python}:$PATH
-if [[ $1 == pip ]]; then exec {uv} "$@" --no-deps --no-build-isolation; fi
-{uv} "$@"
-for site in "${{@: -1}}"/lib/*/site-packages; do echo {packages} >"$site/tests.pth"; done
+if [[ $* == *--group* ]]; then exec python {needs} "${{@: -1}}" "$PWD"/lib/*/site-packages; fi
+if [[ $1 == pip ]]; then PYTHONPATH={packages} exec {uv} "$@" --no-build-isolation; fi
+exec {uv} "$@"
 """
 
 # act has its own values for these.
@@ -108,6 +108,7 @@ class ActExecutor:
         if name == "astral-sh/setup-uv":
             paths = {
                 "uv": need("uv"),
+                "needs": REPOSITORY / "tests/runner/needs.py",
                 "python": sysconfig.get_path("scripts"),
                 "packages": sysconfig.get_path("purelib"),
             }

@@ -1,7 +1,5 @@
 """The command line."""
 
-import gc
-import os
 import sys
 
 import typer
@@ -30,7 +28,15 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(init.init)
 app.command()(doctor.doctor)
-app.command()(job.job)
+
+
+@app.command(
+    "job", help=job.HELP, context_settings={"ignore_unknown_options": True, "allow_extra_args": True}
+)
+def _job(context: typer.Context) -> None:
+    job.main(context.args)
+
+
 app.command(cls=review.Command)(review.review)
 app.command()(roots.roots)
 app.command()(recover_state.recover_state)
@@ -43,19 +49,7 @@ app.add_typer(modules.app, name="modules")
 
 
 def main() -> None:
+    # A job has a parser of its own, and saves the time that building the other commands takes.
     if sys.argv[1:2] == ["job"]:
-        _run_job()
+        job.main(sys.argv[2:])
     app()
-
-
-def _run_job() -> None:
-    """Saves time by skipping the other commands, and the freeing of a large plan's objects at exit."""
-    gc.set_threshold(100_000)
-    alone = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    alone.command()(job.job)
-    try:
-        alone(sys.argv[2:], prog_name="plangate job")
-    except SystemExit as end:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(int(end.code or 0))

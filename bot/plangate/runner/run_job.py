@@ -36,6 +36,7 @@ from plangate.runner.rego import read_policies
 from plangate.runner.run_apply import apply_root
 from plangate.runner.run_plan import plan_all
 from plangate.runner.run_unlock import unlock_root
+from plangate.runner.stores import sdks
 from plangate.runner.tool import Program, find_program, find_terragrunt
 from plangate.runner.versions import as_npm_range
 from plangate.source.git.command import Git
@@ -181,6 +182,7 @@ def _report(bot: Bot, planned: Planned) -> bool:
 
 
 def _apply_all(bot: Bot, leg: Leg) -> bool:
+    sdks.require_for_apply(leg.assignment.tasks, leg.workspace)
     leftovers = leg.assignment.leftovers
     for task in leg.assignment.tasks:
         if leg.cancelled.is_set():

@@ -8,10 +8,11 @@ from typing import TypeVar
 from urllib.parse import quote, urlsplit
 
 from plangate.runner.failures import Failure
+from plangate.runner.stores import sdks
 from plangate.runner.stores.base import Address, Store
 
 _Result = TypeVar("_Result")
-_MODULES = {"az": "azure", "s3": "aws", "gs": "google", "file": "disk"}
+_MODULES = sdks.GROUPS | {"file": "disk"}
 _BUNDLE_NAME = re.compile(r"([\w-]+)\.[0-9a-f]{16}\.plangate")
 
 
@@ -67,6 +68,7 @@ def _use(url: str, env: Mapping[str, str], verb: str, action: Callable[[Store], 
         address = Address.parse(url)
         if address.scheme not in _MODULES:
             raise ValueError("The address must start with az://, s3://, gs:// or file://.")
+        sdks.require(address.scheme)
         return action(import_module(f"{__package__}.{_MODULES[address.scheme]}").connect(address, env))
     except FileNotFoundError:
         detail = f"Its container, its bucket or the bundle itself does not exist: {url}"
