@@ -23,12 +23,12 @@ async def _measure(directory, roots):
         minutes = 0
         while repo.check("plangate / apply dev").conclusion != "success":
             assert minutes < 120
-            await world.travel(60, failing=True)
-            minutes += 1
+            await world.travel(300, failing=True)
+            minutes += 5
         refused = sum(each.status == 403 for each in traffic.requests)
         print(
             f"  {roots} roots: all applied during the limit, with {counted} reads that count. "
-            f"{refused} more requests were refused, and the check passed in minute {minutes}"
+            f"{refused} more requests were refused, and the check passed within {minutes} minutes"
         )
 
 

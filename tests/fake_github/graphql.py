@@ -44,6 +44,9 @@ async def _serve(github, request):
             record.permission, record.only_asks = "metadata:read", True
             answer = _collaborators(token, variables["login"], query)
             return web.json_response(answer, headers=github.traffic.charge_query(token))
+        elif "defaultBranchRef" in query:
+            record.permission, record.only_asks = "contents:read", True
+            return web.json_response(_glances(token, query), headers=github.traffic.charge_query(token))
         else:
             raise NotImplementedError(query)
     except QueryError as error:
@@ -74,15 +77,42 @@ def _pull(token, arguments, query):
     return {"repository": {"pullRequest": {key: value for key, value in fields.items() if key in query}}}
 
 
-def _collaborators(token, login, query):
-    """A repository that is not found is an error beside the others' data."""
-    repos, data, errors = {repo.full_name.lower(): repo for repo in token.repos}, {}, []
+def _repositories(token, query):
+    """Gives those that are found by alias, and for each of the others null data and an error."""
+    repos, found, data, errors = {repo.full_name.lower(): repo for repo in token.repos}, {}, {}, []
     for alias, owner, name in re.findall(r'(\w+): repository\(owner: "(.*?)", name: "(.*?)"\)', query):
         if (repo := repos.get(f"{owner}/{name}".lower())) is None:
             message = f"Could not resolve to a Repository with the name '{owner}/{name}'."
             errors += QueryError("NOT_FOUND", [alias], message).body["errors"]
             data[alias] = None
-            continue
+        else:
+            found[alias] = repo
+    return found, data, errors
+
+
+def _glances(token, query):
+    found, data, errors = _repositories(token, query)
+    for alias, repo in found.items():
+        _require(token, "contents:read", [alias, "refs"])
+        _require(token, "pull_requests:read", [alias, "pullRequests"])
+        tip = repo.branches.get(repo.default_branch)
+        latest = sorted(repo.pulls.values(), key=lambda pull: pull.updated_at)[-1:]
+        data[alias] = {
+            "databaseId": repo.id,
+            "isPrivate": repo.private,
+            "isArchived": False,
+            "defaultBranchRef": tip and {"name": repo.default_branch, "target": {"oid": tip}},
+            "pullRequests": {
+                "nodes": [{"number": one.number, "updatedAt": one.updated_at} for one in latest]
+            },
+            "refs": {"totalCount": sum("gh-readonly-queue/" in name for name in repo.branches)},
+        }
+    return {"data": data} | ({"errors": errors} if errors else {})
+
+
+def _collaborators(token, login, query):
+    found, data, errors = _repositories(token, query)
+    for alias, repo in found.items():
         if not repo.lists_collaborators:
             message = "You do not have permission to view repository collaborators."
             errors += QueryError("FORBIDDEN", [alias, "collaborators"], message).body["errors"]

@@ -6,9 +6,9 @@ import msgspec
 
 from plangate.github import deliveries
 from plangate.github.client import GitHubError
-from plangate.passes import events, housekeeping
+from plangate.passes import events, housekeeping, rounds
 from plangate.passes.bot import Bot
-from plangate.policy.subject import SWEEP, Kind, Subject
+from plangate.policy.subject import SWEEP
 from plangate.store import backups, shared
 from plangate.store.database import Database
 from plangate.store.inbox import receiving
@@ -37,7 +37,7 @@ async def sweep(bot: Bot) -> float:
     places, complete = await _list_repositories(bot)
     now = bot.db.now()
     if not 0 < (wait := float(await bot.db.note(_SWEPT_AT) or 0) + SWEEP_SECONDS - now) <= SWEEP_SECONDS:
-        await bot.queue.mark_due(*(Subject(id, Kind.REPOSITORY) for id in places))
+        await rounds.wake_repositories(bot, places)
         try:
             await _recover_deliveries(bot)
         except GitHubError as error:
@@ -53,8 +53,8 @@ async def ask_for_full(queue: Queue, db: Database) -> None:
     await queue.mark_due(SWEEP, urgent=True)
 
 
-async def _list_repositories(bot: Bot) -> tuple[set[int], bool]:
-    """Gives their ids, and whether every installation answered. One that does not keeps its repositories."""
+async def _list_repositories(bot: Bot) -> tuple[dict[int, tuple[str, int]], bool]:
+    """Also tells whether every installation answered. One that does not keeps its repositories."""
     # These are read before the listing, so that one installed meanwhile is not taken for removed.
     known = await shared.known_repositories(bot.db)
     places: dict[int, tuple[str, int]] = {}
@@ -72,7 +72,7 @@ async def _list_repositories(bot: Bot) -> tuple[set[int], bool]:
         for each in sorted(known, key=lambda each: each.id):
             if each.installation and each.id not in places and each.installation not in silent:
                 await inbox.forget_installation(each.id, each.installation)
-    return set(places), not silent
+    return places, not silent
 
 
 async def _recover_deliveries(bot: Bot) -> None:
