@@ -138,6 +138,7 @@ async def _void(db: Database, records: Records) -> None:
             repository=subject.repository,
         )
     )
+    records.marked.add(subject)
     for pull in await records.all(Pull, open=True, **ours):
         records.marked.add(subject._replace(kind=Kind.PULL, key=str(pull.number)))
     await db.mark_due(session, records.marked)
