@@ -1,20 +1,8 @@
 """The code of the estate: the same four roots in each of three environments."""
 
+from tests.demo.layers import NETWORK
+
 ENVIRONMENTS = ("dev", "staging", "prod")
-
-NETWORK = """\
-variable "cidr" {
-  default = "10.0.1.0/24"
-}
-
-resource "terraform_data" "subnet" {
-  input = var.cidr
-}
-
-output "subnet" {
-  value = terraform_data.subnet.input
-}
-"""
 
 DATABASE = """\
 data "terraform_remote_state" "network" {

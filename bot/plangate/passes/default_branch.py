@@ -77,9 +77,9 @@ async def hear_missed_commands(context: Context) -> None:
     known = context.snapshot.repository
     since = known.comments_read_at or context.snapshot.now
     comments = await context.api.comments_since(since)
-    commands = [comment for comment in comments if events.command_in(comment)]
-    restored_at = await backups.restored_at(context.bot.db) if commands else 0
-    if commands := [comment for comment in commands if not _was_carried_out(comment, restored_at)]:
+    found = [(comment, command) for comment in comments if (command := events.command_in(comment))]
+    restored_at = await backups.restored_at(context.bot.db) if found else 0
+    if commands := [c for c, command in found if command.bears_repeating or not _was_heard(c, restored_at)]:
         async with receiving(context.bot.db) as inbox:
             for comment in commands:
                 await events.hear(inbox, known.id, comment)
@@ -90,8 +90,6 @@ async def hear_missed_commands(context: Context) -> None:
         context.change(known, comments_read_at=newest)
 
 
-def _was_carried_out(comment: Comment, restored_at: float) -> bool:
+def _was_heard(comment: Comment, restored_at: float) -> bool:
     """The bot's reaction is the only record of it that a restore leaves."""
-    command = events.command_in(comment)
-    heard = bool(comment.reactions.eyes) and comment.created_at.timestamp() < restored_at
-    return heard and not (command and command.bears_repeating)
+    return bool(comment.reactions.eyes) and comment.created_at.timestamp() < restored_at

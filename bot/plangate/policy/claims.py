@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from plangate.policy.apply_record import record_apply
-from plangate.policy.approval import Objection, Refused, may_claim
+from plangate.policy.approval import Objection, Refused
 from plangate.policy.lookups import Lookups
 from plangate.policy.plan import Departure, Plan, PlanState
 from plangate.policy.pulls import early_apply
@@ -203,10 +203,7 @@ def _approvers(snapshot: Snapshot, release: Release, job: Job, lookups: Lookups)
     known = progress.approval_facts(snapshot, release, lookups)
     if refused := progress.may_run(known, job):
         return refused
-    reviewers = known.protection.reviewers if known.protection else ()
-    given = lookups.run_reviews(job.run_id or 0, job.github_environment or "") if reviewers else []
-    logins = dict.fromkeys(each.login for each in given if each.state == "approved")
-    verdict = may_claim(known, [lookups.person(login, reviewers) for login in logins])
+    verdict, given = progress.approvers_of(known, job, lookups)
     if isinstance(verdict, Refused) and verdict.objection is Objection.NO_REVIEW:
         snapshot.audit("bypass", given[-1].login if given else None, release=release.id, run=job.run_id)
     by_author = isinstance(verdict, list) and any(

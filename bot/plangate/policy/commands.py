@@ -88,7 +88,7 @@ class Command(Struct, frozen=True, omit_defaults=True):
 
     @property
     def bears_repeating(self) -> bool:
-        """After a restore these are carried out again, which puts the holds back as they were."""
+        """These still count when heard late, or again after a restore, which puts the holds back."""
         return self.verb in (Verb.HOLD, Verb.RELEASE) and not (self.now or self.arguments)
 
     def selects(self, root: Root) -> bool:

@@ -15,8 +15,8 @@ def end_job(snapshot: Snapshot, job_id: str, failure: str | None, lookups: Looku
         return
     release = next((each for each in snapshot.own_releases if each.job == job.id), None)
     jobs.close(snapshot, job, failure)
-    if job.kind == "apply" and job.run_id and job.github_environment:
-        for review in lookups.run_reviews(job.run_id, job.github_environment):
+    if job.kind == "apply":
+        for review in jobs.reviews(job, lookups):
             # A claim has put on record the approvals that counted.
             if not (release and review.state == "approved" and review.login in release.approved_by):
                 snapshot.audit(f"review {review.state}", review.login, run=job.run_id)

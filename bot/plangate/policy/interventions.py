@@ -140,12 +140,11 @@ def _snag(
 ) -> Snag | None:
     command = order.command
     unlocks = command.verb is Verb.FORCE_UNLOCK
-    urgent = unlocks or command.now or bool(command.arguments)
     # The first row that holds decides.
     rows = [
         # Whoever says this on an open pull request may think that it applies that pull request.
         (command.verb is Verb.RELEASE and order.pull is not None and not order.merged, Snag.NOT_MERGED),
-        (urgent and snapshot.now - order.at > FRESH_SECONDS, Snag.TOO_LATE),
+        (not command.bears_repeating and snapshot.now - order.at > FRESH_SECONDS, Snag.TOO_LATE),
         (order.pull is None and not command.has_selectors, Snag.NO_SELECTOR),
         # A hold outlives its roots, and must still be lifted then.
         (not (selected or lifts), Snag.NO_ROOT),

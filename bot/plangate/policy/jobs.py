@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from plangate.policy.legs import plan_legs
-from plangate.policy.lookups import Lookups
+from plangate.policy.lookups import Lookups, RunReview
 from plangate.policy.plan import Plan, new_id
 from plangate.policy.records import Job, JobState, Release
 from plangate.policy.snapshot import Snapshot
@@ -104,6 +104,16 @@ def close(snapshot: Snapshot, job: Job, failure: str | None) -> None:
     job.state, job.failure = JobState.ENDED, job.failure or failure
     for plan in awaited(snapshot, job.id):
         plan.fail(failure or "The run was cancelled.")
+
+
+def reviews(job: Job, lookups: Lookups) -> list[RunReview]:
+    """The answers that its run has been given in GitHub's dialog, oldest first."""
+    name = job.github_environment
+    return lookups.run_reviews(job.run_id, name) if job.run_id and name else []
+
+
+def reviewed_by(job: Job, state: str, lookups: Lookups) -> list[str]:
+    return [each.login for each in reviews(job, lookups) if each.state == state]
 
 
 def may_yet_appear(job: Job, now: float) -> bool:

@@ -46,10 +46,8 @@ async def _command(context: Context, identity: Identity, wanted: ReleaseWanted) 
         raise Refuse(
             400, (command.mistake and replies.informative(command)) or intervention_replies.FORM_VERBS
         )
-    order, tip = (
-        Order(command=command, login=identity.actor, at=int(context.snapshot.now), run=identity.run_id),
-        await repository.read_tip(),
-    )
+    order = Order(command=command, login=identity.actor, at=int(context.snapshot.now), run=identity.run_id)
+    tip = await repository.read_tip()
     accepted, answer = await context.decide(
         lambda snapshot, lookups: carry_out(snapshot, order, tip, repository.url, lookups)
     )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from plangate.policy import jobs
 from plangate.policy.gist import Gist
 from plangate.policy.lookups import Lookups
 from plangate.policy.notices import Notice, Topic
@@ -74,10 +75,7 @@ def _awaited(release: Release) -> list[str]:
 def _reviewed_by(snapshot: Snapshot, release: Release, lookups: Lookups) -> list[str]:
     """Who has approved its run in GitHub's dialog."""
     job = snapshot.jobs.get(release.job or "")
-    if not (job and job.kind == "apply" and job.run_id and job.github_environment):
-        return []
-    given = lookups.run_reviews(job.run_id, job.github_environment)
-    return [each.login for each in given if each.state == "approved"]
+    return jobs.reviewed_by(job, "approved", lookups) if job and job.kind == "apply" else []
 
 
 def _unapplied(snapshot: Snapshot, release: Release) -> list[Plan]:

@@ -40,14 +40,15 @@ def begin(snapshot: Snapshot, roots: Sequence[Root], checkout: Checkout) -> Rele
     )
     snapshot.releases.append(release)
     for root in () if release.before_merge else roots:
-        name, standing = root.name, snapshot.standing(root.name)
+        standing = snapshot.standing(root.name)
         # After a long wait, as under a hold, the resource that was to be replaced may be well again.
         outdated = (
             each for each in standing.asked if root.retired or each.at < snapshot.now - LIFETIME_SECONDS
         )
         _serve(standing, [each for each in outdated if each.arguments])
         standing.release, standing.outputs = release.id, None
-        release.asked = release.asked | ({name: standing.asked} if standing.asked else {})
+        if standing.asked:
+            release.asked[root.name] = standing.asked
     return release
 
 

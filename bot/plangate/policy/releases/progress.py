@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from plangate.policy import jobs
 from plangate.policy.access import UNPROTECTED, Act, listed_for
-from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_dispatch
+from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_claim, may_dispatch
 from plangate.policy.commands import Verb
 from plangate.policy.gist import Gist
 from plangate.policy.legs import apply_legs
-from plangate.policy.lookups import Lookups
+from plangate.policy.lookups import Lookups, RunReview
 from plangate.policy.offer import Shown
 from plangate.policy.plan import Departure, Plan, PlanState, is_overtaken, protected
 from plangate.policy.records import Job, JobState, Release
@@ -165,6 +165,16 @@ def may_run(known: ApprovalFacts, job: Job | None) -> Refused | None:
     if job and job.github_environment != known.environment.applies_under:
         return Refused(Objection.SETTINGS_CHANGED)
     return may_dispatch(known)
+
+
+def approvers_of(
+    known: ApprovalFacts, job: Job, lookups: Lookups
+) -> tuple[Refused | list[str], list[RunReview]]:
+    """Judges the answers to a job's run. Gives the approvals that count, and all the answers."""
+    reviewers = known.protection.reviewers if known.protection else ()
+    given = jobs.reviews(job, lookups) if reviewers else []
+    logins = dict.fromkeys(each.login for each in given if each.state == "approved")
+    return may_claim(known, [lookups.person(login, reviewers) for login in logins]), given
 
 
 def _ask_for_apply(snapshot: Snapshot, release: Release) -> None:

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from plangate.policy import jobs
 from plangate.policy.access import UNPROTECTED, Act, authorise, listed_for
-from plangate.policy.approval import ApprovalFacts, Objection, Refused, may_claim
+from plangate.policy.approval import ApprovalFacts, Objection, Refused
 from plangate.policy.commands import Verb
 from plangate.policy.legs import Leg
 from plangate.policy.lookups import Lookups
 from plangate.policy.objections import Futile, Futility
 from plangate.policy.records import Job, JobState, Request, Unlock
 from plangate.policy.releases.ledger import LIFETIME_SECONDS
-from plangate.policy.releases.progress import may_run
+from plangate.policy.releases.progress import approvers_of, may_run
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.stages import Stage
 from plangate.source.root import Root
@@ -54,10 +55,7 @@ def claim(snapshot: Snapshot, unlock: Unlock, job: Job, roots: Mapping[str, Root
     snapshot.due.add(snapshot.subject)
     if unlock.stage is not Stage.DISPATCHED or not (root := _today(unlock, roots)):
         return unlock.stage is Stage.APPLYING
-    facts = _facts(unlock, root, lookups)
-    given = lookups.run_reviews(job.run_id or 0, job.github_environment or "") if unlock.reviewers else []
-    logins = dict.fromkeys(each.login for each in given if each.state == "approved")
-    verdict = may_claim(facts, [lookups.person(login, unlock.reviewers) for login in logins])
+    verdict, _ = approvers_of(_facts(unlock, root, lookups), job, lookups)
     if is_in_use(snapshot, unlock.root, lookups):
         verdict = Refused(Objection.RUN_ALIVE)
     if isinstance(verdict, Refused):
@@ -143,9 +141,7 @@ def _answer(snapshot: Snapshot, request: Request, roots: Mapping[str, Root], loo
 
 
 def _end_with_run(snapshot: Snapshot, unlock: Unlock, job: Job, lookups: Lookups) -> None:
-    name = job.github_environment
-    given = lookups.run_reviews(job.run_id, name) if job.run_id and name else []
-    rejecter = next((each.login for each in given if each.state == "rejected"), None)
+    rejecter = next(iter(jobs.reviewed_by(job, "rejected", lookups)), None)
     unlock.error = None if rejecter else job.failure
     _end(snapshot, unlock, Stage.REJECTED if rejecter else Stage.FAILED, rejecter)
 
