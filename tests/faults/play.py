@@ -1,20 +1,18 @@
 """One story, played turn by turn while faults come and go. The seed fixes the choices, but not the races."""
 
 import asyncio
-import math
 import re
 from collections import Counter
 from contextlib import AsyncExitStack
 from random import Random
 
-from plangate.passes.events import HANDLERS
 from plangate.passes.sweep import SWEEP_SECONDS
 from plangate.policy.subject import Kind
 from plangate.review.checks.pull_comment import MARKER
-from plangate.store.lease import PARKED
 from plangate.store.tables import Delivery, Work
 from tests.fake_github.stamps import clock
 from tests.faults.cluster import Cluster
+from tests.faults.excuses import Excuses, is_news
 from tests.faults.people import People
 from tests.faults.runners import Runners
 from tests.faults.stories import STORIES
@@ -85,8 +83,7 @@ class Play:
         # Faults that lie in wait for a request.
         self.lasting = []
         self._open = {}
-        # The last moment at which the bot may have missed news, and how many webhooks had ended by then.
-        self._deaf_at, self._sent = -math.inf, 0
+        self._excuses = Excuses(world, self.reached)
 
     def some_bot(self):
         return self.random.choice(self.world.bots)
@@ -153,24 +150,7 @@ class Play:
         assert not self.github.faults, self.github.faults
         self.people.model.observe()
         self.reached["steps"] += 1
-        if await self._has_no_excuse():
-            self.reached["steps that left the bot no excuse"] += 1
-            self.people.model.check_all_that_is_shown()
-
-    async def _has_no_excuse(self):
-        """It has had every webhook or has swept since, and no pass is due, under way or to be tried again."""
-        webhooks = self.github.webhooks
-        missed = any(each.status != 202 for each in webhooks.log[self._sent :])
-        late = any(each.status in ("held", "sending") for each in webhooks.deliveries)
-        self._sent = len(webhooks.log)
-        if missed or "access" in self._open:
-            self._deaf_at = clock()
-        if late or self._open.keys() & {"database", "down"} or not all(b.alive for b in self.world.bots):
-            return False
-        work = await self.world.rows(Work)
-        swept_at = next(row.due_at for row in work if row.subject.kind is Kind.SWEEP) - SWEEP_SECONDS
-        idle = not any(row.error or row.lease or not clock() < row.due_at < PARKED for row in work)
-        return idle and swept_at > self._deaf_at
+        await self._excuses.require(self.people.model.untruths(), self._open.keys())
 
     async def _begin_trouble(self, troubles, turn):
         name = troubles[0]
@@ -188,10 +168,9 @@ class Play:
     async def _end_troubles(self, turn):
         for kind, (name, trouble, last_turn) in list(self._open.items()):
             if turn >= last_turn:
+                self._excuses.note(self._open.keys())
                 del self._open[kind]
                 self.world.note(f"END {name}")
-                if kind == "access":
-                    self._deaf_at = clock()
                 await trouble.__aexit__(None, None, None)
 
     async def _is_idle(self):
@@ -218,10 +197,10 @@ class Play:
 
     async def check_promises(self):
         repo = self.repo
-        self.people.model.check_all_that_is_shown()
+        assert not self.people.model.untruths()
         assert not [line for line in self.world.journal if "Traceback" in line]
         stored = {row.id for row in await self.world.rows(Delivery)}
-        accepted = [each for each in self.github.webhooks.log if each.status == 202 and _is_news(each)]
+        accepted = [each for each in self.github.webhooks.log if each.status == 202 and is_news(each)]
         assert not [each for each in accepted if each.guid not in stored], "P5: an accepted webhook is lost"
         self.reached["webhooks refused"] += sum(each.status == 503 for each in self.github.webhooks.log)
 
@@ -257,12 +236,3 @@ class Play:
             check for check in self.repo.checks().values() if check.conclusion not in ("success", "cancelled")
         ]
         return found | {"the tip's failures": [(check.name, check.title) for check in failed]}
-
-
-def _is_news(delivery):
-    """The bot need not store the echoes of its own checks and comments."""
-    if delivery.event in ("check_run", "check_suite"):
-        return delivery.action in ("requested_action", "rerequested")
-    return delivery.event in HANDLERS and (
-        delivery.event != "issue_comment" or delivery.payload["comment"]["user"]["type"] != "Bot"
-    )

@@ -7,6 +7,7 @@ gate before it was written.
 
 import re
 from collections import Counter, defaultdict
+from functools import partial
 
 from tests.search.model import AFTER_MERGE, BEFORE_MERGE, OUTPUT, Model
 
@@ -137,12 +138,23 @@ class Promises(Model):
                     self.reached["passes checked as they were written"] += 1
                 seen[check, check.conclusion] = self._step
 
-    # After every step that leaves the bot with no excuse
+    def untruths(self):
+        """What the checks show that is not so, by the number of a pull request or None for the branch."""
+        checks = {None: self._check_releases}
+        checks |= {n: partial(self._check_pull, p) for n, p in self.repo.pulls.items() if p.state == "open"}
+        found = {}
+        for key, check in checks.items():
+            try:
+                check()
+                self.reached["checks found true"] += 1
+            except AssertionError as error:
+                found[key] = str(error)
+        return found
 
-    def check_all_that_is_shown(self):
-        for pull in self.repo.pulls.values():
-            if pull.state == "open":
-                self.reached["standing passes checked"] += self.check_gate(pull)
+    def _check_pull(self, pull):
+        self.reached["standing passes found true"] += self.check_gate(pull)
+
+    def _check_releases(self):
         # A reader is not due before its source is applied, and a lock is for a pull request's own apply.
         due = self.undeployed() - self.locks.keys() - ({WEB} if NET in self.undeployed() else set())
         live = [c for c in self.release_checks() if c.buttons or c.conclusion in (None, "action_required")]
