@@ -1,8 +1,12 @@
 """Roots and plans for pure decisions."""
 
+from copy import copy
+
 from plangate.config.rules import Environment, ReviewOptions
 from plangate.policy.plan import Plan, PlanState, Waiver
+from plangate.policy.pull_records import Review
 from plangate.policy.release_records import Release
+from plangate.policy.reports import take_in
 from plangate.policy.root_facts import RootFacts
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Kind, Subject
@@ -49,6 +53,15 @@ def plan_of(root, report, **more):
     return Plan(
         repository=1, job="job", head="", root=root, state=PlanState.REPORTED, report=report, **usual | more
     )
+
+
+def reviewing(plan):
+    """By root, the review of a pull request that showed the plan."""
+    take_in(plan := copy(plan), plan.report)
+    shown = facts(plan)
+    review = Review(repository=1, pull=1, root=plan.root.name, head="", outputs=plan.outputs)
+    review.digests, review.listing = shown.reviewed, shown.listing
+    return {plan.root.name: [review]}
 
 
 def release_of(plans, **more):

@@ -6,15 +6,17 @@ from plangate.policy.commands import Verb
 from plangate.policy.gist import Gist
 from plangate.policy.notices import Topic
 from plangate.terraform.report import Action, Change
+from tests.policy.plans import plan
 from tests.policy.team import DAY, EARLY, Team
 
 
 def gist(**counts):
-    return Gist.of(
+    changes = tuple(
         Change(address=f"{action}.n{n}", action=Action(action), digest="")
         for action, count in counts.items()
         for n in range(count)
     )
+    return Gist.of([plan(changes=changes)])
 
 
 def called(team):

@@ -13,6 +13,7 @@ from plangate.policy.commands import Verb
 from plangate.policy.gate import Obstacle
 from plangate.policy.objections import Futility, Shortfall, Unmet
 from plangate.policy.offer import Offer
+from plangate.policy.pull_records import shown_by
 from plangate.policy.pulls import early_apply
 from plangate.policy.release_records import Included
 from plangate.policy.releases import ledger
@@ -268,6 +269,6 @@ def test_any_writer_may_unlock_a_root_that_no_longer_exists_anywhere():
 
 def test_a_dependant_that_the_pull_request_does_not_reach_is_still_told_of_its_authors():
     pull = asked(APP, existing={"db": root("db", "prod", depends_on=("app",))}).claim().finish()
-    assert [(each.pull, each.digests) for each in pull.push().snapshot.reviews if each.root == "db"] == [
-        (1, [])
+    assert [(each.pull, shown_by([each])) for each in pull.push().snapshot.reviews if each.root == "db"] == [
+        (1, set())
     ]

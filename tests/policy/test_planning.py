@@ -8,6 +8,7 @@ from plangate.policy.blocks import Block
 from plangate.policy.commands import Verb
 from plangate.policy.gate import Obstacle
 from plangate.policy.lookups import BranchMove
+from plangate.policy.pull_records import shown_by
 from plangate.policy.records import JobState
 from plangate.policy.subject import Kind
 from plangate.protocol.messages import Checkout
@@ -306,18 +307,18 @@ def test_p5_a_push_whose_webhook_was_lost_is_found_even_if_githubs_list_lags():
 def test_p8_a_release_is_told_what_was_shown_and_only_destruction_that_was_acknowledged():
     pull = PullRequest(APP, root("shown", apply="never"), WEB).report(only="web").report(CREATE, DELETE)
     app, shown, web = pull.snapshot.reviews
-    assert (app.pull, app.head, app.digests, app.passed_inputs) == (1, "h1", ["create"], None)
+    assert (app.pull, app.head, shown_by([app]), app.passed_inputs) == (1, "h1", {"create"}, None)
     assert [(r.changed, r.spent) for r in (app, shown, web)] == [(True, False), (True, True), (False, False)]
     pull.say("ack")
-    assert (app.digests, app.acknowledged_by) == (["create", "delete"], ["writer"])
+    assert (shown_by([app]), app.acknowledged_by) == ({"create", "delete"}, ["writer"])
     # A merge can slip through while the plan is made again, or before a pass that then finds no roots.
     assert pull.judge(EDITED, shown_root := root("shown", apply="never")).snapshot.reviews == [
         app,
         shown,
         web,
     ]
-    assert (app.digests, app.passed_inputs) == (["create", "delete"], None)
-    assert (pull.push(EDITED, shown_root).snapshot.reviews, app.digests) == ([app, shown], [])
+    assert (shown_by([app]), app.passed_inputs) == ({"create", "delete"}, None)
+    assert (pull.push(EDITED, shown_root).snapshot.reviews, shown_by([app])) == ([app, shown], set())
     assert pull.close(merge_commit="m").snapshot.reviews == [app]
     assert PullRequest(APP).report(CREATE).close().snapshot.reviews == []
 

@@ -16,7 +16,7 @@ from plangate.policy.stages import Stage
 from plangate.source.git.tree import DirectoryTree
 from plangate.source.policy_files import with_policy_digests
 from plangate.terraform.report import Action, Diagnostic, Outcome
-from tests.policy.plans import change, facts, known, plan, plan_of, root, violation
+from tests.policy.plans import change, facts, known, plan, plan_of, reviewing, root, violation
 
 BROKEN = Diagnostic(severity="error", stage="policy", summary="It does not compile")
 MISFORMATTED = Diagnostic(severity="error", stage="fmt", summary="It is not formatted")
@@ -72,7 +72,7 @@ def test_p2_what_holds_the_gate_and_a_release(planned, blocks, conclusion, stage
 )
 def test_a_waiver_passes_on_only_to_the_same_changes_and_denials(later, inherits):
     waived = plan(violation("a"), violation("b"), waived=True)
-    verdict = decide_group([facts(later)], (), {"app": facts(later).reviewed}, {"app": [waived.waiver]})
+    verdict = decide_group([facts(later)], (), reviewing(later), {"app": [waived.waiver]})
     assert verdict.blocks == (set() if inherits else {Block.DENIED_IN_QUEUE})
     assert decide_group([facts(later)], (), {}, {"other": [waived.waiver]}).roots[0].plan.denied
 
@@ -108,7 +108,7 @@ def test_p6_only_what_a_root_waits_for_and_has_something_to_apply_is_applied_bef
 
 def test_changes_on_mock_outputs_vouch_only_for_the_same_on_mock_outputs():
     real, mocked = plan(), plan(mocked=MOCKS)
-    reviewed = {"app": facts(mocked).reviewed}
+    reviewed = reviewing(mocked)
     assert unreviewed([real], reviewed) == {"app": ["one"]}
     assert decide_group([facts(real)], (), reviewed, {}).blocks == {Block.NOT_REVIEWED}
     assert decide_group([facts(mocked)], (), reviewed, {}).conclusion == "success"

@@ -14,7 +14,7 @@ from plangate.policy.reports import take_in
 from plangate.policy.standing import Asked
 from plangate.review.checks.release_view import ReleaseView
 from plangate.review.checks.unreviewed_changes import unreviewed
-from plangate.terraform.report import Action
+from plangate.terraform.report import Action, Outcome, Report
 from tests.policy.branch import report_of
 from tests.policy.memory import subject_of
 from tests.policy.plans import plan_of
@@ -139,7 +139,8 @@ def test_a_change_that_the_report_explains_keeps_its_own_reason():
     release, plan = team.release(), team.plan()
     b, c, d = plan.changes
     replaced = amend(c, action=Action.REPLACE, reason="replace_by_request")
-    take_in(plan, amend(plan.report, changes=(b, replaced, d), drift=(amend(b, action=Action.DELETE),)))
+    drift = (amend(b, action=Action.DELETE),)
+    take_in(plan, Report(outcome=Outcome.CHANGES, changes=(b, replaced, d), drift=drift))
     release.asked = {"app": [Asked(login="bob", at=0, arguments=(f"-replace={c.address}",))]}
     explaining.explain(team.load(subject_of("dev")), release, team.tip.roots, team.github)
     asked = Cause(Why.ASKED, names=("bob",))

@@ -8,6 +8,7 @@ from plangate.policy.commands import Command, Verb
 from plangate.policy.gate import Override
 from plangate.policy.objections import Futile, Futility
 from plangate.policy.offer import Offer, Shown
+from plangate.policy.pull_records import shown_by
 from plangate.policy.pulls.judging import judge_unreadable
 from plangate.policy.records import JobState
 from plangate.policy.rule_edits import Edited, RuleEdit
@@ -338,7 +339,7 @@ def test_p8_an_override_opens_the_gate_for_one_commit_and_acknowledges_nothing()
     pull = PullRequest(PROD).report(DELETE)
     assert (pull.say("override It is down", "admin"), pull.audit) == ([], [("override", "admin")])
     assert (pull.verdict.conclusion, pull.verdict.override) == ("success", Override("admin", "It is down"))
-    assert (pull.held, pull.snapshot.reviews[0].digests) == (["UNACKNOWLEDGED db"], [])
+    assert (pull.held, shown_by(pull.snapshot.reviews[:1])) == (["UNACKNOWLEDGED db"], set())
     assert pull.push().say("override me too") == [Lack.ADMIN]
     assert pull.verdict.conclusion == "action_required"
 

@@ -175,7 +175,7 @@ def test_resealing_knows_every_binary_column():
     columns = (column for table in metadata.tables.values() for column in table.columns)
     binary = {str(column) for column in columns if isinstance(column.type, LargeBinary)}
     # Masked reports, and the pages made of them, are not sealed.
-    assert binary - {"page_parts.data", "reports.data"} == {str(each) for each in SEALED}
+    assert binary - {"listings.packed", "page_parts.data", "reports.data"} == {str(each) for each in SEALED}
 
 
 @pytest.mark.parametrize("as_json", [True, False])

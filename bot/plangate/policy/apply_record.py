@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from plangate.policy.audited import AuditedChange, Fate
 from plangate.policy.plan import Plan
+from plangate.policy.pull_records import shown_by
 from plangate.policy.release_records import Included
 from plangate.policy.snapshot import Snapshot
 from plangate.terraform.report import Action
@@ -40,7 +41,7 @@ def fates(plan: Plan) -> Iterator[Fate]:
     """For each of the plan's changes, no more than the runner's report proves."""
     result = plan.result
     if result is None or result.applied:
-        yield from [Fate.DONE if result else Fate.UNKNOWN] * len(plan.changes)
+        yield from [Fate.DONE if result else Fate.UNKNOWN] * plan.tally.total
         return
     completed, errors = set(result.completed), [d for d in result.diagnostics if d.severity == "error"]
     failed = {each.address for each in errors}
@@ -91,7 +92,7 @@ def _shown(snapshot: Snapshot, plan: Plan, number: int) -> set[str]:
     if number in plan.subject.pulls:
         return {change.digest for change in plan.changes}
     reviews = (each for each in snapshot.reviews if (each.pull, each.root) == (number, plan.root.name))
-    return {digest for each in reviews if each.head == snapshot.pulls[number].head for digest in each.digests}
+    return shown_by(each for each in reviews if each.head == snapshot.pulls[number].head)
 
 
 def _authors(pulls: Iterable[Included]) -> list[str]:

@@ -8,6 +8,7 @@ from plangate.config.rules import Environment
 from plangate.policy.blocks import PASSES_BY_ITSELF, WAITS_FOR_A_PERSON, Block
 from plangate.policy.offer import Base, Shown
 from plangate.policy.plan import Plan, Waiver, protected
+from plangate.policy.pull_records import Review, shown_by
 from plangate.policy.root_facts import RootFacts
 from plangate.policy.rule_edits import RuleEdit
 from plangate.source.root import Root, Selected
@@ -120,7 +121,7 @@ def decide(
 def decide_group(
     roots: Sequence[RootFacts],
     general: Sequence[Obstacle],
-    reviewed: Mapping[str, Collection[str]],
+    reviewed: Mapping[str, Sequence[Review]],
     waivers: Mapping[str, Collection[Waiver]],
 ) -> Verdict:
     """In a merge queue nobody can acknowledge, waive or apply: only what pull requests passed with passes."""
@@ -133,7 +134,7 @@ def decide_group(
             if each.block not in (Block.UNACKNOWLEDGED, Block.NOT_APPLIED)
         )
         must_be_applied = facts.before_merge and not facts.selected.deleted
-        known = () if must_be_applied else reviewed.get(facts.root.name, ())
+        known = shown_by(() if must_be_applied else reviewed.get(facts.root.name, ()))
         if not facts.settled and (
             new := tuple(change for change in facts.changes if facts.review_key(change) not in known)
         ):
@@ -177,7 +178,7 @@ def _obstacles(facts: RootFacts) -> Iterator[Obstacle]:
             yield Obstacle(block, root, details=tuple(denial.message for denial in plan.denials))
         if plan.report.ephemeral_state and root.environment.apply != "never":
             yield Obstacle(Block.EPHEMERAL_STATE, root)
-        if guarded := tuple(protected(root, facts.changes)):
+        if guarded := tuple(protected(root, facts.notable)):
             yield Obstacle(Block.PROTECTED, root, guarded, preview=facts.preview)
         if facts.too_old and not plan.failed:
             yield Obstacle(Block.TOO_OLD, root)

@@ -1,11 +1,11 @@
 """An apply in a few words, for the places where its plan does not fit."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from plangate.terraform.report import ACTION_RANK, Action, Change
+from plangate.policy.plan import Plan
+from plangate.terraform.report import ACTION_RANK, Action, Change, Tally
 
 _MOST_ADDRESSES = 5
 _ADDRESS_CHARACTERS = 70
@@ -22,11 +22,16 @@ class Gist(Struct, frozen=True, kw_only=True, omit_defaults=True):
     more_destroyed: int = 0
 
     @classmethod
-    def of(cls, changes: Iterable[Change]) -> "Gist":
-        ranked = sorted(changes, key=lambda change: ACTION_RANK[change.action])
+    def of(cls, plans: Sequence[Plan]) -> "Gist":
+        notable = (change for plan in plans for change in plan.notable)
+        return cls.counting(sum((plan.tally for plan in plans), Tally()), notable)
+
+    @classmethod
+    def counting(cls, tally: Tally, notable: Iterable[Change] = ()) -> "Gist":
+        ranked = sorted(notable, key=lambda change: ACTION_RANK[change.action])
         ending = [each.address for each in ranked if each.action in (Action.DELETE, Action.REPLACE)]
         return cls(
-            counts=tuple(Counter(change.action for change in ranked).items()),
+            counts=tuple((action, tally.actions[action]) for action in Action if action in tally.actions),
             destroyed=tuple(map(_tail, ending[:_MOST_ADDRESSES])),
             more_destroyed=len(ending[_MOST_ADDRESSES:]),
         )

@@ -33,7 +33,7 @@ class Turn(IntEnum):
 
     @classmethod
     def of(cls, plan: Plan) -> "Turn":
-        actions = {change.action for change in plan.changes}
+        actions = set(plan.tally.actions)
         if actions.isdisjoint({Action.DELETE, Action.FORGET}):
             return cls.REPLACES if Action.REPLACE in actions else cls.KEEPS
         gains = actions & {Action.CREATE, Action.IMPORT, Action.REPLACE}

@@ -9,13 +9,14 @@ from enum import StrEnum
 from msgspec import Struct
 
 from plangate.config.settings import RootSettings
+from plangate.policy.listing import Listing
 from plangate.policy.standing import Standing
 from plangate.policy.subject import Subject
 from plangate.protocol.messages import Bundle, Finished
 from plangate.source.root import Root
 from plangate.terraform.addresses import matches, may_match
 from plangate.terraform.outputs import PlannedOutputs, Upcoming
-from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report, Violation
+from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Report, Tally, Violation
 
 # A pass that is older than this is withdrawn, whatever `plan_max_age` says.
 PASS_SECONDS = 7 * 24 * 3600
@@ -131,6 +132,8 @@ class Plan:
     state: PlanState = PlanState.PENDING
     # Only its outline, which has no values but those of outputs. The whole is read when it is shown.
     report: Report | None = None
+    # With one, the outline is abridged.
+    listing: Listing | None = None
     # It is worked out for a drift check, and wherever the refresh found something.
     origins: Origins | None = None
     # A bundle without its key is a leftover, for the next apply job to delete. The key is sealed.
@@ -178,23 +181,32 @@ class Plan:
 
     @property
     def changes(self) -> tuple[Change, ...]:
-        """An errored plan lists changes too, but nobody can review or apply those."""
+        """An errored plan lists changes too, but nobody can review or apply those.
+
+        They are unpacked at each use, so take `notable` or `tally` where those will do.
+        """
+        return self._listed() if self.has_changes else ()
+
+    @property
+    def notable(self) -> tuple[Change, ...]:
+        """The changes that are at hand: at least those that destroy, and those of outputs."""
         return self.report.changes if self.report and self.has_changes else ()
+
+    @property
+    def tally(self) -> Tally:
+        return self.report.tally if self.report and self.has_changes else Tally()
 
     @property
     def undoing(self) -> list[Change]:
         """The changes that undo something done outside the tool."""
-        return (
-            [self.report.changes[at] for at in self.origins.outside] if self.report and self.origins else []
-        )
+        outside = set(self.origins.outside if self.origins else ())
+        return [each for at, each in enumerate(self._listed()) if at in outside]
 
     @property
     def unexplained(self) -> list[Change]:
         """The changes that do something else, or more."""
         explained = set(self.origins.explained if self.origins else ())
-        return [
-            each for at, each in enumerate(self.report.changes if self.report else ()) if at not in explained
-        ]
+        return [each for at, each in enumerate(self._listed()) if at not in explained]
 
     @property
     def guessed(self) -> bool:
@@ -218,7 +230,7 @@ class Plan:
 
     @property
     def outputs(self) -> PlannedOutputs:
-        changes = tuple(change for change in self.changes if change.action is Action.OUTPUT)
+        changes = tuple(change for change in self.notable if change.action is Action.OUTPUT)
         return PlannedOutputs(changes, guessed=self.is_tentative)
 
     @property
@@ -264,6 +276,9 @@ class Plan:
         """Finds a waiver that was given for the same changes and the same denials."""
         wanted = self.waivable
         return next((waiver for waiver in waivers if waiver.covers == wanted), None)
+
+    def _listed(self) -> tuple[Change, ...]:
+        return self.listing.unpack() if self.listing else self.report.changes if self.report else ()
 
     def _violations(self, level: str) -> tuple[Violation, ...]:
         found = self.report and self.report.violations

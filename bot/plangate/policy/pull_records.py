@@ -1,12 +1,14 @@
 """What the bot keeps on record of a pull request. The rules of `records` hold here too."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 
+from plangate.policy.listing import Listing, is_notable
 from plangate.policy.plan import Waiver
 from plangate.terraform.outputs import PlannedOutputs
+from plangate.terraform.report import Change
 
 
 class Receipt(Struct, frozen=True):
@@ -96,7 +98,9 @@ class Review:
     pull: int
     root: str
     head: str
+    # Those of its plan's notable changes that count as reviewed. So do all the others in the listing.
     digests: Sequence[str] = field(default_factory=list)
+    listing: Listing | None = None
     acknowledged_by: list[str] = field(default_factory=list)
     waiver: Waiver | None = None
     # The inputs and policies with which the gate passed, and the epoch then. A merge queue trusts those.
@@ -111,3 +115,18 @@ class Review:
     left: bool = False
     # No release will come for it: the root is deleted, is never applied, or has been released already.
     spent: bool = False
+
+
+def shown_by(reviews: Iterable[Review]) -> set[str]:
+    """The keys of the changes that count as reviewed. They can be many, so ask for one root at a time."""
+    keys: set[str] = set()
+    for review in reviews:
+        listed = review.listing.unpack() if review.listing else ()
+        tentative = bool(review.outputs and review.outputs.guessed)
+        keys.update(review.digests, (review_key(c, tentative=tentative) for c in listed if not is_notable(c)))
+    return keys
+
+
+def review_key(change: Change, *, tentative: bool) -> str:
+    """A change on mock outputs or stand-ins gets another key, so that it vouches for no real one."""
+    return f"mocked {change.digest}" if tentative else change.digest

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from plangate.policy.drift import origins_of
+from plangate.policy.listing import abridge
 from plangate.policy.plan import Plan, PlanState
 from plangate.policy.records import Job
 from plangate.policy.release_records import Release
@@ -56,7 +57,7 @@ def accept(plan: Plan, job: Job, planned: Planned, sealed_key: bytes | None) -> 
 
 
 def take_in(plan: Plan, report: Report) -> None:
-    plan.report, plan.state = outline(report), PlanState.REPORTED
+    (plan.report, plan.listing), plan.state = abridge(outline(report)), PlanState.REPORTED
     plan.origins = origins_of(report) if report.drift or plan.subject.kind is Kind.DRIFT else None
 
 

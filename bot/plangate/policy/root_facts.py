@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from plangate.policy.blocks import Block
+from plangate.policy.listing import Listing
 from plangate.policy.offer import Shown
 from plangate.policy.plan import Plan, needing_acknowledgement, protected
+from plangate.policy.pull_records import review_key
 from plangate.source.root import Root, Selected
-from plangate.terraform.report import Action, Change
+from plangate.terraform.report import Action, Change, Tally
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,18 +64,37 @@ class RootFacts:
         return self.plan if self.plan and self.plan.upcoming else None
 
     @property
-    def changes(self) -> tuple[Change, ...]:
+    def notable(self) -> tuple[Change, ...]:
+        """Its changes, but for the harmless ones that are only in the listing."""
         if self.selected.deleted:
             return () if self.empty else (_orphaning(self.root),)
         # Its failure does not hold the gate, so what it had planned by then must, as with `prevent_destroy`.
         if self.plan and self.plan.report and self.plan.only_warns:
             return tuple(change for change in self.plan.report.changes if change.destructive)
-        return (*self.orphaned, *self.plan.changes) if self.plan else ()
+        return (*self.orphaned, *self.plan.notable) if self.plan else ()
+
+    @property
+    def listing(self) -> Listing | None:
+        return (
+            self.plan.listing if self.plan and self.plan.has_changes and not self.selected.deleted else None
+        )
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return (*self.orphaned, *self.listing.unpack()) if self.listing else self.notable
+
+    @property
+    def tally(self) -> Tally:
+        return (
+            Tally.of(self.orphaned) + self.plan.tally
+            if self.plan and self.listing
+            else Tally.of(self.notable)
+        )
 
     @property
     def to_acknowledge(self) -> tuple[Change, ...]:
         return (
-            self.changes if self.selected.deleted else tuple(needing_acknowledgement(self.root, self.changes))
+            self.notable if self.selected.deleted else tuple(needing_acknowledgement(self.root, self.notable))
         )
 
     @property
@@ -87,12 +108,11 @@ class RootFacts:
     @property
     def reviewed(self) -> list[str]:
         """A release takes these as reviewed, so destruction that still holds the gate is left out."""
-        held = {change.digest for change in (*self.unacknowledged, *protected(self.root, self.changes))}
-        return [self.review_key(change) for change in self.changes if change.digest not in held]
+        held = {change.digest for change in (*self.unacknowledged, *protected(self.root, self.notable))}
+        return [self.review_key(change) for change in self.notable if change.digest not in held]
 
     def review_key(self, change: Change) -> str:
-        """A change on mock outputs or stand-ins gets another key, so that it vouches for no real one."""
-        return f"mocked {change.digest}" if self.plan and self.plan.is_tentative else change.digest
+        return review_key(change, tentative=bool(self.plan and self.plan.is_tentative))
 
     @property
     def shown(self) -> Shown:

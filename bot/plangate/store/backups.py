@@ -101,7 +101,9 @@ async def _void(db: Database, records: Records) -> None:
     usable = update(plans).filter_by(**ours).where(plans.c.live | plans.c.bundle_key.is_not(None))
     await session.execute(usable.values(live=False, bundle_key=None, epoch=-1))
     # The backup does not know what has been turned down since, so no review in it counts.
-    await session.execute(update(Review).filter_by(**ours).values(passed_inputs=None, digests=[]))
+    await session.execute(
+        update(Review).filter_by(**ours).values(passed_inputs=None, digests=[], listing=None)
+    )
     # What was last applied may be out of date too, and only a plan can tell.
     for standing in await records.all(Standing, **ours):
         standing.due_at = [*standing.due_at, db.now()]

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from sqlalchemy import BigInteger, Boolean, Column, Dialect, Double, Integer, LargeBinary, Text, TypeDecorator
 
+from plangate.policy.listing import Abridged, Listing
 from plangate.policy.subject import Subject
 from plangate.terraform.report import Report
 
@@ -84,13 +85,22 @@ class Word(TypeDecorator[Any]):
         return None if value is None else self.parse(value)
 
 
+_listings: WeakValueDictionary[str, Listing] = WeakValueDictionary()
+
+
+def _listing(key: str) -> Listing:
+    """All the records that name a listing get the same one, so it is loaded once."""
+    return _listings.setdefault(key, Listing(key))
+
+
 _TYPES: dict[object, Any] = {
     int: BigInteger,
     str: Plain,
     float: Double,
     bool: Boolean,
     bytes: LargeBinary,
-    Report: Shared(Report),
+    Report: Shared(Abridged),
+    Listing: Word(_listing),
     Sequence[str]: Shared(list[str]),
     Subject: Word(Subject.parse),
 }

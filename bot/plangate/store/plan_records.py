@@ -12,6 +12,7 @@ from plangate.policy.snapshot import Surveyed
 from plangate.policy.stages import Stage
 from plangate.policy.subject import Kind, Subject
 from plangate.protocol.messages import Finished
+from plangate.store import listings
 from plangate.store.database import Database
 from plangate.store.surveys import surveys
 from plangate.store.tables import checks, plans, releases
@@ -95,7 +96,8 @@ async def last_plans(db: Database, pull: Pull) -> list[Plan]:
     return list({plan.root.name: plan for plan in found}.values())
 
 
-async def plans_of(db: Database, release_id: str) -> list[Plan]:
+async def plans_of(db: Database, release: Release) -> list[Plan]:
     async with db.session() as session:
-        found = await session.scalars(select(Plan).filter_by(release=release_id))
+        found = list(await session.scalars(select(Plan).filter_by(release=release.id)))
+        await listings.load(session, release.repository, (plan.listing for plan in found))
     return sorted(found, key=lambda plan: plan.root.name)

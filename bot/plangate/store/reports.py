@@ -6,6 +6,7 @@ import msgspec
 from sqlalchemy import Column, LargeBinary, Table, Text, bindparam, select, type_coerce
 
 from plangate.policy.plan import Plan
+from plangate.store import listings
 from plangate.store.database import Database
 from plangate.store.tables import metadata, plans
 from plangate.store.transaction import Records
@@ -27,6 +28,8 @@ _SOME = (
 
 
 async def save(records: Records, plan: Plan, whole: Report) -> None:
+    if plan.listing:
+        await listings.save(records, plan.listing)
     if whole != plan.report:
         await records.session.execute(reports.insert(), {"plan": plan.id, "data": msgspec.json.encode(whole)})
 

@@ -9,7 +9,7 @@ from sqlalchemy import Column, Table, Text, case, delete, select, type_coerce
 from plangate.policy.records import JobState
 from plangate.policy.subject import Kind, Subject
 from plangate.review.checks.page_heading import pull_page, queue_page, release_page
-from plangate.store import tables
+from plangate.store import listings, tables
 from plangate.store.page_parts import page_parts
 from plangate.store.reports import reports
 from plangate.store.surveys import surveys
@@ -125,9 +125,9 @@ async def prune(records: Records, cutoff: float) -> int:
     await _delete(records, page_parts.c.page, unused, page_parts.c.repository == repository)
     count += await _delete(records, tables.reviews.c.pull, closed, tables.reviews.c.repository == repository)
     count += await _delete(records, tables.pushes.c.pull, closed, tables.pushes.c.repository == repository)
-    return count + await _delete(
-        records, tables.pulls.c.number, closed, tables.pulls.c.repository == repository
-    )
+    count += await _delete(records, tables.pulls.c.number, closed, tables.pulls.c.repository == repository)
+    await listings.drop_unused(records)
+    return count
 
 
 async def _drop_superseded(records: Records) -> int:

@@ -15,7 +15,7 @@ from plangate.store.audit_tables import ROOT, audit_names
 from plangate.store.columns import Json
 from plangate.store.database import Database
 from plangate.store.tables import audit_log, jobs, plans, releases
-from plangate.terraform.report import Action, Outcome
+from plangate.terraform.report import Action, Outcome, Tally
 
 
 class _Change(Struct):
@@ -24,8 +24,8 @@ class _Change(Struct):
 
 class _Report(Struct):
     outcome: Outcome
-    # Worst first.
     changes: tuple[_Change, ...] = ()
+    of_all: tuple[Tally, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,10 @@ class PastPlan:
 
     @property
     def gist(self) -> Gist:
+        if self.report and self.report.of_all:
+            return Gist.counting(self.report.of_all[0])
         changes = self.report.changes if self.report else ()
-        return Gist(counts=tuple(Counter(each.action for each in changes).items()))
+        return Gist.counting(Tally(Counter(each.action for each in changes)))
 
 
 @dataclass(frozen=True)

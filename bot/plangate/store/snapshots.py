@@ -26,6 +26,7 @@ from plangate.policy.release_records import Release, Unlock
 from plangate.policy.snapshot import Snapshot
 from plangate.policy.standing import Standing
 from plangate.policy.subject import NOTICES, Kind, Subject
+from plangate.store import listings
 from plangate.store.audit_tables import save_changes
 from plangate.store.lease import PARKED
 from plangate.store.surveys import save_survey
@@ -119,6 +120,7 @@ async def load(records: Records, subject: Subject, plan: str | None = None) -> S
     await _load_work(records, snapshot, plan)
     await _load_roots(records, snapshot)
     await _load_requests(records, snapshot)
+    await _load_listings(records, snapshot)
     if plan is not None:
         await _load_acknowledgements(records, snapshot)
         await _load_siblings(records, snapshot)
@@ -242,6 +244,15 @@ async def _load_requests(records: Records, snapshot: Snapshot) -> None:
             select(*plans.c["root", "created_at"]).filter_by(subject=snapshot.subject).order_by("created_at")
         )
         snapshot.last_planned = {root.name: time for root, time in await records.session.execute(asked)}
+
+
+async def _load_listings(records: Records, snapshot: Snapshot) -> None:
+    """A pull request's own rules compare no harmless changes, unless it is applied before its merge."""
+    asked = any(each.command.verb is Verb.APPLY for each in snapshot.waiting)
+    compares = snapshot.subject.kind in (Kind.RELEASE, Kind.GROUP, Kind.DRIFT)
+    if compares or asked or any(each.release for each in snapshot.plans):
+        named = [each.listing for each in snapshot.plans] + [each.listing for each in snapshot.reviews]
+        await listings.load(records.session, records.repository_id, named)
 
 
 async def _load_acknowledgements(records: Records, snapshot: Snapshot) -> None:

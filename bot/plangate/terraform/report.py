@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -49,6 +49,7 @@ class Action(StrEnum):
 
 
 ACTION_RANK = {action: rank for rank, action in enumerate(Action)}
+_DESTRUCTIVE = (Action.DELETE, Action.REPLACE, Action.FORGET)
 
 
 class Outcome(StrEnum):
@@ -85,7 +86,7 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def destructive(self) -> bool:
-        return self.action in (Action.DELETE, Action.REPLACE, Action.FORGET)
+        return self.action in _DESTRUCTIVE
 
 
 class Counts(Struct, frozen=True, kw_only=True, rename={"import_": "import"}):
@@ -98,17 +99,50 @@ class Counts(Struct, frozen=True, kw_only=True, rename={"import_": "import"}):
     forget: int = 0
     move: int = 0
 
+
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """How many changes there are of each kind. Those of several plans can be added up."""
+
+    actions: dict[Action, int] = {}
+    importing: int = 0
+    moved: int = 0
+    recreated: int = 0
+
     @classmethod
-    def of(cls, changes: Iterable[Change]) -> "Counts":
-        changes = list(changes)
-        actions = Counter(change.action for change in changes)
+    def of(cls, changes: Collection[Change]) -> "Tally":
         return cls(
-            add=actions[Action.CREATE] + actions[Action.REPLACE] + sum(c.recreated for c in changes),
+            dict(Counter(change.action for change in changes)),
+            sum(change.importing for change in changes),
+            sum(change.previous_address is not None for change in changes),
+            sum(change.recreated for change in changes),
+        )
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            dict(Counter(self.actions) + Counter(other.actions)),
+            self.importing + other.importing,
+            self.moved + other.moved,
+            self.recreated + other.recreated,
+        )
+
+    @property
+    def total(self) -> int:
+        return sum(self.actions.values())
+
+    @property
+    def harmless(self) -> int:
+        return sum(count for action, count in self.actions.items() if action not in _DESTRUCTIVE)
+
+    @property
+    def counts(self) -> Counts:
+        actions = Counter(self.actions)
+        return Counts(
+            add=actions[Action.CREATE] + actions[Action.REPLACE] + self.recreated,
             change=actions[Action.UPDATE],
             destroy=actions[Action.DELETE] + actions[Action.REPLACE],
-            import_=sum(change.importing for change in changes),
+            import_=self.importing,
             forget=actions[Action.FORGET],
-            move=sum(change.previous_address is not None for change in changes),
+            move=self.moved,
         )
 
 
@@ -203,8 +237,12 @@ class Report(Struct, frozen=True, kw_only=True, omit_defaults=True, weakref=True
     traced: dict[str, Any] = {}
 
     @property
+    def tally(self) -> Tally:
+        return Tally.of(self.changes)
+
+    @property
     def counts(self) -> Counts:
-        return Counts.of(self.changes)
+        return self.tally.counts
 
     @property
     def errors(self) -> list[Diagnostic]:

@@ -164,7 +164,7 @@ def _record_reviews(snapshot: Snapshot, candidate: Candidate, verdict: Verdict) 
         review.spent = facts.selected.deleted or facts.settled or facts.root.environment.apply == "never"
         # While a plan is made again for the same head, the last one's review stands.
         if review.head != head or facts.selected.deleted or facts.settled or (plan and plan.report):
-            review.head, review.digests = head, facts.reviewed
+            review.head, review.digests, review.listing = head, facts.reviewed, facts.listing
             review.changed = bool(plan and plan.has_changes)
             review.acknowledged_by = [] if plan and plan.is_tentative else facts.acknowledged_by
             review.previewed_on = digest(plan.upcoming) if plan else ""

@@ -16,12 +16,12 @@ from plangate.terraform.outputs import PlannedOutputs, Upcoming, digest
 
 def judge_entry(snapshot: Snapshot, candidate: Candidate, lookups: Lookups) -> Verdict:
     passed: dict[str, list[Review]] = defaultdict(list)
-    reviewed: dict[str, set[str]] = defaultdict(set)
+    reviewed: dict[str, list[Review]] = defaultdict(list)
     waivers: dict[str, list[Waiver]] = defaultdict(list)
     for review in snapshot.reviews:
         pull = snapshot.pulls[review.pull]
         if review.head == pull.head and (pull.number in candidate.pulls or pull.merge_commit):
-            reviewed[review.root].update(review.digests)
+            reviewed[review.root].append(review)
             waivers[review.root] += filter(None, [review.waiver])
             passed[review.root] += [review] * (pull.number in candidate.pulls)
     # These roots passed with the very same inputs, policies and outputs to read, so they need no new plan.

@@ -92,7 +92,7 @@ def _notify(snapshot: Snapshot, release: Release, topic: Topic) -> None:
         commit=release.commit,
         roots=roots,
         pulls=[pull.number for pull in release.carrying(roots)],
-        gist=None if topic is Topic.FAILED else Gist.of(c for plan in plans for c in plan.changes),
+        gist=None if topic is Topic.FAILED else Gist.of(plans),
         waiver=release.stage is Stage.NEEDS_WAIVER,
         button=release.stage is Stage.NEEDS_BUTTON,
         reviewers=release.reviewers,

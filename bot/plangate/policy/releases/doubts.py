@@ -14,9 +14,8 @@ def note_turned_down(snapshot: Snapshot, release: Release) -> None:
     """A change that was rejected or discarded has lost its review, whoever has reviewed it since."""
     for plan in snapshot.staying(release):
         earlier = snapshot.standing(plan.root.name).turned_down
-        if again := {
-            change.digest: earlier[change.digest] for change in plan.changes if change.digest in earlier
-        }:
+        changes = plan.changes if earlier else ()
+        if again := {change.digest: earlier[change.digest] for change in changes if change.digest in earlier}:
             release.turned_down = release.turned_down | {plan.root.name: again}
 
 
@@ -47,7 +46,7 @@ def note_half_moves(snapshot: Snapshot, release: Release, roots: Mapping[str, Ro
 def _destroys(plan: Plan, shown: Iterable[str], release: Release) -> bool:
     """A destruction that only other pull requests showed is no half of the one that showed these digests."""
     own = {*shown, *release.unreviewed.get(plan.root.name, ())}
-    return any(change.destructive and change.digest in own for change in plan.changes)
+    return any(change.destructive and change.digest in own for change in plan.notable)
 
 
 def _is_stuck(snapshot: Snapshot, root: Root, roots: Mapping[str, Root]) -> bool:

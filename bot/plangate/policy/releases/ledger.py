@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import count
 
 from plangate.policy.plan import Departure, Plan, PlanState
-from plangate.policy.pull_records import Review
+from plangate.policy.pull_records import Review, shown_by
 from plangate.policy.records import JobState
 from plangate.policy.release_records import Release
 from plangate.policy.releases.announcing import announce
@@ -186,12 +186,16 @@ def settle(snapshot: Snapshot, release: Release, plans: Sequence[Plan]) -> None:
     for review in snapshot.reviews:
         if review.pull in pulls and review.root in whole:
             # The pull request's other roots must still learn that this part of it was never applied (R7).
-            applied = {change.digest for change in whole[review.root].changes}
-            if not review.left or (applied and applied.issuperset(review.digests)):
+            if not review.left or _covers(whole[review.root], review):
                 continue
             review.spent = True
         kept.append(review)
     snapshot.reviews = kept
+
+
+def _covers(plan: Plan, review: Review) -> bool:
+    applied = {change.digest for change in plan.changes}
+    return bool(applied) and applied >= shown_by([review])
 
 
 def want(snapshot: Snapshot, roots: Collection[str]) -> None:

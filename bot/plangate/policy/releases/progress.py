@@ -73,7 +73,7 @@ def bar(plan: Plan) -> Stage | None:
     ephemeral = plan.has_changes and plan.report is not None and plan.report.ephemeral_state
     # After a merge, a partial plan would leave the root due, and be made again without end.
     partial = plan.partial and not plan.subject.pulls
-    if ephemeral or partial or any(protected(plan.root, plan.changes)):
+    if ephemeral or partial or any(protected(plan.root, plan.notable)):
         return Stage.UNSAFE
     return Stage.NEEDS_WAIVER if plan.needs_waiver else None
 
@@ -187,7 +187,7 @@ def approvers_of(
 def _ask_for_apply(snapshot: Snapshot, release: Release) -> None:
     plans = [plan for plan in snapshot.staying(release) if plan.has_changes]
     pulls = [pull.number for pull in release.carrying([plan.root.name for plan in plans])]
-    headline = Gist.of(change for plan in plans for change in plan.changes).headline(pulls, release.commit)
+    headline = Gist.of(plans).headline(pulls, release.commit)
     job = Job(
         subject=release.subject,
         kind="apply",

@@ -1,13 +1,13 @@
 """Comparing a release's plans with the final plans of the pull requests that it carries."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from plangate.policy import waivers
 from plangate.policy.access import Act, authorise, listed_for
 from plangate.policy.lookups import Lookups
 from plangate.policy.plan import Plan, Waiver
-from plangate.policy.pull_records import Review
+from plangate.policy.pull_records import Review, shown_by
 from plangate.policy.release_records import Included, Release
 from plangate.policy.snapshot import Snapshot
 
@@ -23,16 +23,16 @@ def match_reviews(snapshot: Snapshot, release: Release, lookups: Lookups) -> Non
     pulls = [snapshot.pulls[number] for number in sorted(by_pull)]
     contained = lookups.contained(release.commit, {pull.merge_commit or "" for pull in pulls})
 
-    reviewed: dict[str, list[str]] = defaultdict(list)
+    reviewed: dict[str, list[Review]] = defaultdict(list)
     waived: dict[str, list[Waiver]] = defaultdict(list)
     included = []
     for pull in (each for each in pulls if each.merge_commit in contained):
         # The review of an earlier head says nothing of what was merged.
         final = [review for review in by_pull[pull.number] if review.head == pull.head]
         for review in final:
-            reviewed[review.root] += review.digests
+            reviewed[review.root].append(review)
             waived[review.root] += filter(None, [review.waiver])
-        shown = [each for each in final if each.root in plans and each.digests]
+        shown = [each for each in final if each.root in plans and (each.digests or each.listing)]
         included.append(
             Included(
                 number=pull.number,
@@ -53,11 +53,11 @@ def match_reviews(snapshot: Snapshot, release: Release, lookups: Lookups) -> Non
             waivers.attach(snapshot, plan, waiver, "waiver inherited")
 
 
-def unreviewed(plans: Sequence[Plan], reviewed: Mapping[str, Collection[str]]) -> dict[str, list[str]]:
+def unreviewed(plans: Sequence[Plan], reviewed: Mapping[str, Sequence[Review]]) -> dict[str, list[str]]:
     """By root, the digests of the changes that no pull request showed."""
     found = {}
     for plan in plans:
-        shown = set(reviewed.get(plan.root.name, ()))
+        shown = shown_by(reviewed.get(plan.root.name, ()))
         if digests := [change.digest for change in plan.changes if change.digest not in shown]:
             found[plan.root.name] = digests
     return found
@@ -65,7 +65,7 @@ def unreviewed(plans: Sequence[Plan], reviewed: Mapping[str, Collection[str]]) -
 
 def _is_planned(review: Review, plan: Plan) -> bool:
     """Whether any change that the pull request showed is still in the plan."""
-    return not {change.digest for change in plan.changes}.isdisjoint(review.digests)
+    return not {change.digest for change in plan.changes}.isdisjoint(shown_by([review]))
 
 
 def _still_counts(waiver: Waiver, release: Release, lookups: Lookups) -> bool:

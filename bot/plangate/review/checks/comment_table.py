@@ -1,6 +1,6 @@
 """The table that opens a pull request's comment, with a row for each environment."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from plangate.policy.gate import Verdict
@@ -9,7 +9,7 @@ from plangate.review.checks.check import name, paragraphs
 from plangate.review.checks.gate_check import passed
 from plangate.review.checks.obstacles.describe import describe
 from plangate.review.markdown import clip, plural, text
-from plangate.terraform.report import Action, Counts
+from plangate.terraform.report import Action, Tally
 
 _MAX_ROWS = 40
 _ALWAYS = ("Add", "Change", "Replace", "Destroy")
@@ -40,14 +40,13 @@ def table(verdict: Verdict, *, states: bool) -> str:
 def _counts(roots: Sequence[RootFacts]) -> dict[str, int]:
     """Empty where a zero would mislead: while a plan is missing, or if none got as far as a result."""
     planned = [facts for facts in roots if facts.plan and facts.plan.report and not facts.selected.deleted]
-    changes = [change for facts in planned for change in facts.changes]
+    tally = sum((facts.tally for facts in planned), Tally())
     if not all((f.plan and f.plan.report) or f.selected.deleted or f.settled for f in roots):
         return {}
-    if not changes and all(facts.plan and facts.plan.failed for facts in planned):
+    if not tally.total and all(facts.plan and facts.plan.failed for facts in planned):
         return {}
-    counts, actions = Counts.of(changes), Counter(change.action for change in changes)
     # The tool counts a replacement as one to add and one to destroy, and here it counts once.
-    replaced = actions[Action.REPLACE]
+    counts, replaced = tally.counts, tally.actions.get(Action.REPLACE, 0)
     numbers = counts.add - replaced, counts.change, replaced, counts.destroy - replaced
     return dict(zip(_ALWAYS + _IF_ANY, (*numbers, counts.forget, counts.import_, counts.move), strict=True))
 

@@ -151,9 +151,9 @@ def passed(roots: Sequence[RootFacts]) -> Section:
         return Section("No infrastructure changes", "This pull request changes the inputs of no root.")
     if applied := [facts.root.name for facts in roots if facts.settled]:
         return Section("Applied", f"Applied from this pull request: {names(applied)}.")
-    destructive = [change for facts in roots for change in facts.changes if change.destructive]
+    destructive = [change for facts in roots for change in facts.notable if change.destructive]
     if not destructive:
-        title = "Nothing is destroyed" if any(facts.changes for facts in roots) else "No changes"
+        title = "Nothing is destroyed" if any(facts.tally.total for facts in roots) else "No changes"
         return Section(
             title, f"{plural(len(roots), 'root')} planned, and nothing is replaced, deleted or forgotten."
         )
@@ -165,7 +165,7 @@ def passed(roots: Sequence[RootFacts]) -> Section:
         f"Acknowledged by {people(by)}."
         if by
         else "The `allow_destroy` setting covers every destructive change.",
-        change_lines(((facts.root, c) for facts in roots for c in facts.changes if c.destructive), guessed),
+        change_lines(((facts.root, c) for facts in roots for c in facts.notable if c.destructive), guessed),
         CHANGES_BYTES,
         short=state,
     )

@@ -35,7 +35,7 @@ def planned(roots: Sequence[RootFacts], commit: str, output: Output, run_url: st
     failed = any((plan.faulty or plan.unchecked) and not plan.only_warns for plan in plans)
     # Not red: it would stay so after the destruction is acknowledged, or the denial waived.
     doubtful = any(
-        plan.denials or plan.is_tentative or any(c.destructive for c in plan.changes) for plan in plans
+        plan.denials or plan.is_tentative or any(c.destructive for c in plan.notable) for plan in plans
     )
     if warning := arguments_warning(plans):
         summary = paragraphs(warning, output.summary)

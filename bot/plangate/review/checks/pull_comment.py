@@ -19,7 +19,7 @@ PLANS_BYTES = 35_000
 
 def plans_text(by_environment: Mapping[str, str], verdict: Verdict) -> str:
     """It starts with the counts, because it is all that is left once the pull request is closed."""
-    deleted = [change_line(f.root.name, f.changes[0]) for f in verdict.roots if f.selected.deleted]
+    deleted = [change_line(f.root.name, f.notable[0]) for f in verdict.roots if f.selected.deleted]
     plans = (
         paragraphs(f"### Plan for {name(environment)}", details)
         for environment, plan in by_environment.items()

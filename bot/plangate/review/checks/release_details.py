@@ -111,8 +111,9 @@ def turned_down(view: ReleaseView) -> str:
         change_line(plan.root.name, change)
         + (", made already" if who.stage is Stage.FAILED else f", {who.stage} by {people([who.login])}")
         for plan in view.changing
+        if plan.root.name in view.release.turned_down
         for change in plan.changes
-        if (who := view.release.turned_down.get(plan.root.name, {}).get(change.digest))
+        if (who := view.release.turned_down[plan.root.name].get(change.digest))
     ]
     which = "came up" if view.release.repeats_unsaved else "someone turned down"
     heading = f"**{plural(len(lines), 'change')} that {which} before.**"
@@ -122,7 +123,7 @@ def turned_down(view: ReleaseView) -> str:
 def half_moves(view: ReleaseView) -> str:
     plans = [plan for plan in view.changing if plan.half_a_move]
     lines = [
-        change_line(plan.root.name, change) for plan in plans for change in plan.changes if change.destructive
+        change_line(plan.root.name, change) for plan in plans for change in plan.notable if change.destructive
     ]
     explanation = (
         f"**The same pull request also changed {names(view.release.missing)}, which is not applied with "
@@ -144,7 +145,7 @@ def denials(view: ReleaseView) -> str:
 
 def _why_unsafe(plan: Plan) -> list[str]:
     root = plan.root.name
-    if guarded := list(protected(plan.root, plan.changes)):
+    if guarded := list(protected(plan.root, plan.notable)):
         return [f"Protected: {change_line(root, change)}" for change in guarded]
     if plan.partial:
         return [

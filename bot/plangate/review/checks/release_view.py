@@ -39,7 +39,7 @@ class ReleaseView:
 
     @property
     def gist(self) -> Gist:
-        return Gist.of(change for plan in self.changing for change in plan.changes)
+        return Gist.of(self.plans)
 
     @property
     def headline(self) -> str:

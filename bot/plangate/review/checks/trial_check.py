@@ -136,9 +136,9 @@ def _proof(proof: Proof, run_url: str | None) -> Line:
     name = f"{environment.name[:60]}, with the root {_cause(plan.root.name, 100)},"
     passed = ", ".join(_STEPS[each] for each in proof.passed)
     if step is None:
-        pending = f" The plan has {plural(len(plan.changes), 'change')}; nothing was applied."
+        pending = f" The plan has {plural(plan.tally.total, 'change')}; nothing was applied."
         return Line(
-            "pass", f"{name} passes {passed}.{pending * bool(plan.changes)}", environment=environment.name
+            "pass", f"{name} passes {passed}.{pending * bool(plan.tally.total)}", environment=environment.name
         )
     place = environment.plans_under or "the workflow"
     labels = _cause(", ".join(environment.runs_on), 100)

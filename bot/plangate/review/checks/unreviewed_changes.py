@@ -22,7 +22,7 @@ def unreviewed(view: ReleaseView) -> str:
         causes = dict.fromkeys(view.release.unreviewed.get(root, ()), tuple[Cause, ...]())
         for each in view.release.reasons.get(root, ()):
             causes |= dict.fromkeys(each.digests, each.causes)
-        for change in plan.changes:
+        for change in plan.changes if causes else ():
             if change.digest in causes:
                 groups[causes[change.digest]].append(change_line(root, change))
     if not groups:

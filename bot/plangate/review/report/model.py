@@ -1,5 +1,6 @@
 """What a review says about a root."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from plangate.review.output import Annotation
 from plangate.source.location import Location
 from plangate.source.root import Reason
 from plangate.terraform.outputs import Upcoming
-from plangate.terraform.report import AttributePath, Change, Report
+from plangate.terraform.report import AttributePath, Change, Report, Tally
 
 
 class Code(Struct, frozen=True):
@@ -98,6 +99,20 @@ class RootReview(Struct, frozen=True, kw_only=True):
     sections: tuple[str, ...] = ()
     # What it was previewed on.
     upcoming: tuple[Upcoming, ...] = ()
+
+    @property
+    def tally(self) -> Tally:
+        return self.report.tally
+
+    @property
+    def drifted(self) -> int:
+        return len(self.report.drift)
+
+    def harmless(self) -> Iterator[Change]:
+        return (change for change in self.report.changes if not change.destructive)
+
+    def drift(self) -> Iterator[Change]:
+        return iter(self.report.drift)
 
     @property
     def protected(self) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, auto
 from functools import partial
+from itertools import islice
 
 from plangate.review.markdown import clip, fence, plural
 from plangate.review.report import causes, diff, page_lines, scans
@@ -64,7 +65,7 @@ def rank(review: RootReview) -> tuple[int, bool, bool, int, bool]:
         min((danger(finding)[0] for finding in review.findings), default=2),
         not report.errors and report.outcome is not Outcome.FAILED,
         not any(violation.level == "deny" for violation in report.violations or ()),
-        min((ACTION_RANK[change.action] for change in report.changes), default=len(ACTION_RANK)),
+        min((ACTION_RANK[action] for action in review.tally.actions), default=len(ACTION_RANK)),
         not report.diagnostics,
     )
 
@@ -78,7 +79,7 @@ def caveats(review: RootReview) -> list[str]:
     planned = bool(report.errors) and all(error.stage in ("bundle", "after_plan") for error in report.errors)
     found = (
         review.upcoming and page_lines.preview(review),
-        report.outcome is Outcome.FAILED and report.changes and not planned and page_lines.PARTIAL,
+        report.outcome is Outcome.FAILED and review.tally.total and not planned and page_lines.PARTIAL,
         report.ephemeral_state and page_lines.EPHEMERAL_STATE,
         report.incomplete and page_lines.INCOMPLETE,
         report.mocked and page_lines.mocked(report.mocked),
@@ -164,11 +165,10 @@ class _Page:
         planned = box("Diff", _Place.DIFF, collapsed)
         for finding in review.findings:
             self._add(_Need.DESTRUCTIVE_DIFF, self._diff(finding.change, planned), danger(finding))
-        for change in review.report.changes:
-            if not change.destructive:
-                self._add_diff(_Need.DIFF, ACTION_RANK[change.action], change, planned)
+        for change in review.harmless():
+            self._add_diff(_Need.DIFF, ACTION_RANK[change.action], change, planned)
         drifted = box("Changed outside of the configuration", _Place.DRIFT, True)
-        for change in review.report.drift:
+        for change in review.drift():
             self._add_diff(_Need.DRIFT, 0, change, drifted)
 
     def _add_diff(self, need: _Need, rank: int, change: Change, parent: Part) -> None:
@@ -245,17 +245,16 @@ class _Page:
                 explain(finding, item, depth + 1, later)
 
     def _add_harmless(self, review: RootReview, root: Part) -> None:
-        changes = [change for change in review.report.changes if not change.destructive]
-        for turn, change in enumerate(changes[:_MAX_LISTED]):
+        for turn, change in enumerate(islice(review.harmless(), _MAX_LISTED)):
             self._add(
                 _Need.CHANGE, Part(partial(page_lines.change_item, change), root, _Place.CHANGE), (turn,)
             )
         notes = []
-        if len(changes) > _MAX_LISTED:
-            notes.append(f"{plural(len(changes) - _MAX_LISTED, 'more change')}, none of them destructive.")
-        if drift := review.report.drift:
-            names = ", ".join(page_lines.name(change.address) for change in drift[:3])
-            more = f" and {len(drift) - 3:,} more" if len(drift) > 3 else ""
+        if (unlisted := review.tally.harmless - _MAX_LISTED) > 0:
+            notes.append(f"{plural(unlisted, 'more change')}, none of them destructive.")
+        if review.drifted:
+            names = ", ".join(page_lines.name(change.address) for change in islice(review.drift(), 3))
+            more = f" and {review.drifted - 3:,} more" if review.drifted > 3 else ""
             notes.append(f"Drift: {names}{more} changed outside of the configuration.")
         for note in notes:
             self._add(_Need.CHANGE, Part(partial(str, f"- {note}\n"), root, _Place.CHANGE), (_MAX_LISTED,))

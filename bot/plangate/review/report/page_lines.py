@@ -15,7 +15,7 @@ from plangate.review.report.spooling import whole
 from plangate.source.location import Location
 from plangate.source.root import Reason
 from plangate.terraform.outputs import name_of
-from plangate.terraform.report import Action, Change, Counts, Diagnostic, Outcome, Violation
+from plangate.terraform.report import Action, Change, Diagnostic, Outcome, Tally, Violation
 
 EPHEMERAL_STATE = (
     "- **Warning:** this root keeps its state in a local file, which is lost when the job ends. "
@@ -50,9 +50,8 @@ def title(reviews: Sequence[RootReview]) -> str:
     reports = [review.report for review in reviews]
     failed = sum(report.outcome is Outcome.FAILED for report in reports)
     errors = sum(len(report.errors) for report in reports if report.outcome is not Outcome.FAILED)
-    changes = [change for report in reports for change in report.changes]
-    counts, actions = Counts.of(changes), Counter(change.action for change in changes)
-    actions[Action.IMPORT], actions[Action.MOVE] = counts.import_, counts.move
+    tally = sum((review.tally for review in reviews), Tally())
+    actions = Counter(tally.actions | {Action.IMPORT: tally.importing, Action.MOVE: tally.moved})
     outputs = actions.pop(Action.OUTPUT, 0)
     supposed = Counter(each.change.action for review in reviews for each in review.findings if each.supposed)
     actions -= supposed
@@ -85,8 +84,9 @@ def verdict(reviews: Sequence[RootReview]) -> str:
     reports = [review.report for review in reviews]
     lines = [f"**{title(reviews)}**"]
     outcomes = Counter(report.outcome for report in reports)
-    if outcomes[Outcome.CHANGES] or any(report.changes for report in reports):
-        lines.append(diff.plan_line(Counts.of(change for report in reports for change in report.changes)))
+    changes = sum((review.tally for review in reviews), Tally())
+    if outcomes[Outcome.CHANGES] or changes.total:
+        lines.append(diff.plan_line(changes.counts))
     if len(reports) > 1:
         words = {
             Outcome.FAILED: "failed",

@@ -61,7 +61,12 @@ class RootIndex(Struct, frozen=True, kw_only=True, omit_defaults=True):
     masking: Masking
     # The place of its first item among those of all the roots.
     start: int
-    keys: list[Key]
+    encoded_keys: msgspec.Raw = msgspec.field(name="keys")
+
+    @property
+    def keys(self) -> list[Key]:
+        """They are decoded at each use, so that a page never holds those of all its roots."""
+        return msgspec.json.decode(self.encoded_keys, type=list[Key])
 
 
 class Packer(Generic[P]):
@@ -109,7 +114,7 @@ def index_of(plan: str, root: Root, review: RootReview, keys: list[Key], start: 
         caveats="".join(page.caveats(review)),
         masking=Masking.of(root),
         start=start,
-        keys=keys,
+        encoded_keys=msgspec.Raw(msgspec.json.encode(keys)),
     )
 
 

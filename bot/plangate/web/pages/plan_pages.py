@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from functools import lru_cache
+from heapq import nsmallest
 from typing import Any, NamedTuple
 
 from aiohttp import web
@@ -109,13 +110,12 @@ async def release(visit: Visit, repository: KnownRepository) -> web.Response:
     chosen = sorted(plans.chosen_roots(), key=lambda root: _TONES.index(steps[root.named.name].tone))
     roots = visit.paged(chosen, ROOTS, "roots")
     unreviewed = {name: {d[:DIGEST_LENGTH] for d in digests} for name, digests in found.unreviewed.items()}
-    destroyed = sorted(plans.items(staying, DESTRUCTIVE), key=lambda f: not f.key.stakes)
     return visit.render(
         "release",
         release=found,
         pulls=found.carrying({root.named.name for root in staying}) if staying else found.included,
-        destroyed=destroyed[:_LEADING],
-        all_destroyed=len(destroyed),
+        destroyed=nsmallest(_LEADING, plans.items(staying, DESTRUCTIVE), key=lambda f: not f.key.stakes),
+        all_destroyed=plans.count(staying, DESTRUCTIVE),
         steps=steps,
         step_counts=sorted(Counter(steps.values()).items(), key=lambda pair: _TONES.index(pair[0].tone)),
         results=await plan_records.results(visit.db, [root.named.plan or "" for root in roots.items]),
@@ -126,7 +126,7 @@ async def release(visit: Visit, repository: KnownRepository) -> web.Response:
 
 async def _from_reports(plans: StoredPlans, release: Release) -> None:
     """For a release that ended before there were pages, or whose check has not been written yet."""
-    found = await plan_records.plans_of(plans.visit.db, release.id)
+    found = await plan_records.plans_of(plans.visit.db, release)
     job = await find_job(plans.visit.db, release.job or "")
     repository_url = f"{plans.visit.github_url}/{plans.repository.name}"
     view = ReleaseView(
@@ -162,7 +162,7 @@ def _step(release: Release, root: ShownRoot, progress: Progress) -> Step:
 
 async def _listing(plans: StoredPlans, unreviewed: Mapping[str, set[str]]) -> dict[str, Any]:
     """The values that both templates need."""
-    found = plans.visit.paged(plans.chosen(unreviewed), ITEMS)
+    found = plans.chosen(unreviewed, ITEMS)
     return {
         "repository": plans.repository,
         "plans": plans,

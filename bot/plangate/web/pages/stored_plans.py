@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple, Self
 
 import msgspec
@@ -21,7 +23,7 @@ from plangate.review.report.root_review import review_untraced
 from plangate.review.report.whole_plan import Item, Key, RootIndex
 from plangate.store import page_parts, plan_records, reports
 from plangate.terraform.report import Report
-from plangate.web.pages.visit import Visit
+from plangate.web.pages.visit import Paged, Visit
 
 DESTRUCTIVE = ("delete", "replace", "forget")
 # The kinds of items in each section, in the order of the page.
@@ -34,11 +36,12 @@ SECTIONS = {
     "Changed outside of the configuration": ("drift",),
 }
 _SECTION_OF = {kind: section for section, kinds in SECTIONS.items() for kind in kinds}
+_KINDS = tuple(_SECTION_OF)
 _MESSAGES = ("error", "denial", "warning", "section")
 _UNRANKED = (2, 1, 1, 99)
 
 
-@dataclass(slots=True)
+@dataclass
 class ShownRoot:
     named: Named
     # None while its plan cannot be read. `basis` names the part that it is in.
@@ -46,6 +49,11 @@ class ShownRoot:
     basis: str = ""
     # Its plan has values that today's settings would hide.
     veiled: bool = False
+
+    @cached_property
+    def kinds(self) -> Counter[str]:
+        """How many items it has of each kind."""
+        return Counter(key.kind for key in self.index.keys) if self.index else Counter()
 
 
 class Found(NamedTuple):
@@ -114,13 +122,15 @@ class StoredPlans:
     @property
     def quotes_veiled(self) -> bool:
         """Whether the check's words may repeat a message that has values which are now to be hidden."""
-        veiled = [root.index for root in self.roots if root.veiled and root.index]
-        messages = (key.kind in _MESSAGES for index in veiled for key in index.keys)
+        veiled = [root for root in self.roots if root.veiled and root.index]
+        messages = (kind in _MESSAGES for root in veiled for kind in root.kinds)
         return bool(veiled) and (self.heading.stage == "failed" or any(messages))
 
     def counts(self) -> dict[str, int]:
-        counted = Counter(key.kind for root in self.roots if root.index for key in root.index.keys)
-        return {kind: counted[kind] for kind in _SECTION_OF if counted[kind]}
+        counted = Counter[str]()
+        for root in self.roots:
+            counted.update(root.kinds)
+        return {kind: counted[kind] for kind in _KINDS if counted[kind]}
 
     def chosen_roots(self) -> list[ShownRoot]:
         """A root's whole name stands for that root alone."""
@@ -129,22 +139,34 @@ class StoredPlans:
         exact = [root for root in roots if root.named.name == name]
         return exact or [root for root in roots if name.lower() in root.named.name.lower()]
 
-    def chosen(self, unreviewed: Mapping[str, set[str]]) -> list[Found]:
+    def chosen(self, unreviewed: Mapping[str, set[str]], size: int) -> Paged[Found]:
+        """The items are gone through twice, to count them and to take one page, so that no more are held."""
         address, action = self.visit.asked("address").lower(), self.visit.asked("action")
-        found = self.items(self.chosen_roots(), DESTRUCTIVE if action == "destructive" else None)
-        if action == "unreviewed":
-            found = [each for each in found if each.key.digest in unreviewed.get(each.root.named.name, ())]
-        elif action not in ("", "destructive"):
-            found = [each for each in found if each.key.kind == action]
-        return [each for each in found if address in each.key.address.lower()] if address else found
+        kinds = {"": _KINDS, "unreviewed": _KINDS, "destructive": DESTRUCTIVE}.get(action, (action,))
+        roots = self.chosen_roots()
 
-    def items(self, roots: Sequence[ShownRoot], kinds: Sequence[str] | None = None) -> list[Found]:
-        sections: dict[str, list[Found]] = {section: [] for section in SECTIONS}
-        for root in roots:
-            for place, key in enumerate(root.index.keys, root.index.start) if root.index else ():
-                if kinds is None or key.kind in kinds:
-                    sections[_SECTION_OF[key.kind]].append(Found(root, key, place))
-        return [each for section in sections.values() for each in section]
+        def matching() -> Iterator[Found]:
+            for each in self.items(roots, kinds):
+                fits = action != "unreviewed" or each.key.digest in unreviewed.get(each.root.named.name, ())
+                if fits and address in each.key.address.lower():
+                    yield each
+
+        is_searched = address or action == "unreviewed"
+        total = sum(1 for _ in matching()) if is_searched else self.count(roots, kinds)
+        paged = self.visit.paged(range(total), size)
+        shown = islice(matching(), (paged.number - 1) * size, paged.number * size)
+        return Paged(list(shown), total, paged.number, paged.pages)
+
+    def count(self, roots: Sequence[ShownRoot], kinds: Collection[str]) -> int:
+        return sum(count for root in roots for kind, count in root.kinds.items() if kind in kinds)
+
+    def items(self, roots: Sequence[ShownRoot], kinds: Collection[str]) -> Iterator[Found]:
+        for section in SECTIONS.values():
+            wanted = {kind for kind in section if kind in kinds}
+            for root in roots:
+                if root.index and not wanted.isdisjoint(root.kinds):
+                    keys = enumerate(root.index.keys, root.index.start)
+                    yield from (Found(root, key, place) for place, key in keys if key.kind in wanted)
 
     async def read(self, found: Sequence[Found]) -> list[Item]:
         if self.untraced:
