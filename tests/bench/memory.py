@@ -80,15 +80,14 @@ async def _play(world, roots, report_of):
     status, _ = await fetch(await signed_in(world, "reader"), URL(gate(pull).details_url).path)
     assert status == 200
     note("page")
-    if roots <= USUAL_ROOTS:
-        pull.merge()
-        await large_plans.work_all(world, report_of)
-        note("release")
-        for run in [each for each in repo.runs if each.waiting]:
-            run.approve()
-        await estate.work_all(world)
-        assert repo.check("plangate / apply dev").conclusion == "success"
-        note("apply")
+    pull.merge()
+    await large_plans.work_all(world, report_of)
+    note("release")
+    for run in [each for each in repo.runs if each.waiting]:
+        run.approve()
+    await estate.work_all(world)
+    assert repo.check("plangate / apply dev").conclusion == "success"
+    note("apply")
     return max(peaks)
 
 
@@ -103,5 +102,4 @@ def main():
         roots, report_of = cases[name]
         print(f"  {roots:,} reports of {len(report_of('').changes):,} changes")
         peak = estate.run(_play, roots, report_of)
-        print(f"    The target of {MOST_MEGABYTES} MB is {'met' if peak < MOST_MEGABYTES else 'not met'}")
-        assert peak < MOST_MEGABYTES or name != "values"
+        assert peak < MOST_MEGABYTES, f"The target of {MOST_MEGABYTES} MB is not met"

@@ -4,7 +4,7 @@ A page is named by its path below its repository. It has a part for its heading 
 plans. A part is a numbered list of pieces, which is always replaced whole.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, bindparam, delete, select, tuple_
@@ -27,6 +27,8 @@ page_parts = Table(
     Column("data", LargeBinary, nullable=False),
 )
 _BATCH_BYTES = 1 << 20
+# A piece can have megabytes, and a page can need fifty.
+_AT_ONCE = 10
 _C = page_parts.c
 _BASES = select(_C.part, _C.basis).filter_by(
     repository=bindparam("repository"), page=bindparam("page"), number=0
@@ -67,10 +69,14 @@ async def first_pieces(db: Database, repository: int, page: str) -> dict[str, tu
 
 
 async def pieces(
-    db: Database, repository: int, page: str, wanted: Collection[tuple[str, int]]
-) -> dict[tuple[str, int], bytes]:
-    """By basis and number. Those of a part that has been replaced since are missing."""
-    query = select(_C.basis, _C.number, _C.data).filter_by(repository=repository, page=page)
-    query = query.where(_C.number.in_({n for _, n in wanted}), tuple_(_C.basis, _C.number).in_(wanted))
-    async with db.session() as session:
-        return {(basis, number): data for basis, number, data in await session.execute(query)}
+    db: Database, repository: int, page: str, wanted: Sequence[tuple[str, int]]
+) -> AsyncIterator[tuple[str, int, bytes]]:
+    """Each with its basis and number. Those of a part that has been replaced since are missing."""
+    of_page = select(_C.basis, _C.number, _C.data).filter_by(repository=repository, page=page)
+    for start in range(0, len(wanted), _AT_ONCE):
+        some = wanted[start : start + _AT_ONCE]
+        query = of_page.where(_C.number.in_({n for _, n in some}), tuple_(_C.basis, _C.number).in_(some))
+        async with db.session() as session:
+            rows = (await session.execute(query)).all()
+        for basis, number, data in rows:
+            yield basis, number, data

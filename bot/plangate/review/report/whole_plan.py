@@ -4,7 +4,7 @@ A small index has what is searched and counted. The items follow in compressed b
 """
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from textwrap import dedent
 from typing import Generic, Literal, TypeVar
 
@@ -127,12 +127,9 @@ def batch_of(place: int) -> int:
     return 1 + place // BATCH
 
 
-def batch_in(data: bytes) -> list[msgspec.Raw]:
-    return msgspec.json.decode(zlib.decompress(data), type=list[msgspec.Raw])
-
-
-def item_in(batch: list[msgspec.Raw], place: int) -> Item:
-    return msgspec.json.decode(batch[place % BATCH], type=Item)
+def items_in(data: bytes, places: Iterable[int]) -> list[tuple[int, Item]]:
+    batch = msgspec.json.decode(zlib.decompress(data), type=list[msgspec.Raw])
+    return [(place, msgspec.json.decode(batch[place % BATCH], type=Item)) for place in places]
 
 
 def _tone(kinds: set[str], review: RootReview) -> Tone:

@@ -1,7 +1,7 @@
 """The plans of one page: which roots it has, which of their items are asked for, and reading just those."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -171,13 +171,18 @@ class StoredPlans:
     async def read(self, found: Sequence[Found]) -> list[Item]:
         if self.untraced:
             return await self._read_untraced(found)
-        wanted = [(each.root.basis, whole_plan.batch_of(each.place)) for each in found]
-        pieces = await page_parts.pieces(self.visit.db, self.repository.id, self.page, set(wanted))
-        if not pieces.keys() >= set(wanted):
+        places: dict[tuple[str, int], list[int]] = defaultdict(list)
+        for each in found:
+            places[each.root.basis, whole_plan.batch_of(each.place)].append(each.place)
+        read: dict[tuple[str, int], Item] = {}
+        async for basis, number, data in page_parts.pieces(
+            self.visit.db, self.repository.id, self.page, list(places)
+        ):
+            read |= {(basis, at): item for at, item in whole_plan.items_in(data, places[basis, number])}
+        if len(read) < len(found):
             # A pass has replaced the plans since their index was read.
             raise web.HTTPFound(self.visit.here())
-        batches = {key: whole_plan.batch_in(pieces[key]) for key in set(wanted)}
-        return [whole_plan.item_in(batches[key], each.place) for key, each in zip(wanted, found, strict=True)]
+        return [read[each.root.basis, each.place] for each in found]
 
     async def _read_untraced(self, found: Sequence[Found]) -> list[Item]:
         wanted, read = [(each.root.basis, each.place) for each in found], dict[tuple[str, int], Item]()
