@@ -18,8 +18,9 @@ LONGEST_EXCUSE_SECONDS = 30 * 60
 
 
 class Excuses:
-    def __init__(self, world, reached):
-        self._world, self._webhooks, self._reached = world, world.github.webhooks, reached
+    def __init__(self, world, people):
+        self._world, self._people = world, people
+        self._webhooks, self._reached = world.github.webhooks, people.model.reached
         self._troubled_at = self._away_at = -math.inf
         # By delivery, when it was first seen to have failed.
         self._lost_at = {}
@@ -67,8 +68,10 @@ class Excuses:
             return "the App is away"
         if any(self._lost_at[each] >= swept_at for each in news if each in self._lost_at):
             return "a webhook is lost"
+        # A hold is lifted by the pass of the pull request that has the command.
+        pulls = {pull} if pull else {number for number, replied in self._people.releasing if not replied()}
         kinds = [Kind.REPOSITORY] if pull else [Kind.REPOSITORY, Kind.RELEASE]
-        own = (row for row in work if row.subject.kind in kinds or pull in row.subject.pulls)
+        own = (row for row in work if row.subject.kind in kinds or pulls.intersection(row.subject.pulls))
         return any(map(_is_held_up, own)) and "a pass is held up"
 
 

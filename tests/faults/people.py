@@ -25,6 +25,8 @@ class People:
         # While this is off, no release gets its approval. The runs in `ignored` get no answer either way.
         self.approving = True
         self.ignored = set()
+        # For each `release` command, its pull request and a function that tells whether the bot has replied.
+        self.releasing = []
         self._wanted = {}
         infra = Infra(world)
         approval = "required" if story.approval != "none" else "none"
@@ -94,7 +96,7 @@ class People:
 
     def release(self, pull, root):
         self.model.holds.pop(root, None)
-        self.say(pull, f"plangate release -d {root}")
+        self.releasing.append((pull.number, self.say(pull, f"plangate release -d {root}")))
 
     def reject(self, run, root):
         run.reject()

@@ -83,7 +83,7 @@ class Play:
         # Faults that lie in wait for a request.
         self.lasting = []
         self._open = {}
-        self._excuses = Excuses(world, self.reached)
+        self._excuses = Excuses(world, people)
 
     def some_bot(self):
         return self.random.choice(self.world.bots)
