@@ -14,7 +14,6 @@ import alembic.command
 import alembic.config
 import msgspec
 import pytest
-from msgspec.json import encode
 from sqlalchemy import Boolean, LargeBinary, MetaData, select
 
 from plangate.policy import following
@@ -151,7 +150,8 @@ async def assert_whole(db, rows):
             key = [column == row[column.name] for column in table.primary_key]
             loaded = (await session.execute(select(table).where(*key))).one()._mapping
             if name == "plans" and row["report"]:
-                assert encode(loaded["report"]) == encode(outline(whole[row["id"]]))
+                expected = outline(whole[row["id"]])
+                assert msgspec.json.encode(loaded["report"]) == msgspec.json.encode(expected)
                 loaded = {**loaded, "report": whole[row["id"]]}
             assert [column for column in row if not same(loaded[column], row[column])] == [], (name, row)
 

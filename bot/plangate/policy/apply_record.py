@@ -46,9 +46,10 @@ def fates(plan: Plan) -> Iterator[Fate]:
     completed, errors = set(result.completed), [d for d in result.diagnostics if d.severity == "error"]
     failed = {each.address for each in errors}
     untouched = plan.nonce is None or (result.lock is not None and not completed)
+    changes = plan.changes
     # A deposed object has the live one's address, and masked keys look alike.
-    sharing = Counter(change.address for change in plan.changes)
-    for change in plan.changes:
+    sharing = Counter(change.address for change in changes)
+    for change in changes:
         if untouched:
             yield Fate.NOT_DONE
         elif change.address in completed or change.address in failed:

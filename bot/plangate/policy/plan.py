@@ -199,8 +199,9 @@ class Plan:
     @property
     def undoing(self) -> list[Change]:
         """The changes that undo something done outside the tool."""
-        outside = set(self.origins.outside if self.origins else ())
-        return [each for at, each in enumerate(self._listed()) if at in outside]
+        outside = self.origins.outside if self.origins else ()
+        listed = self._listed() if outside else ()
+        return [listed[at] for at in outside]
 
     @property
     def unexplained(self) -> list[Change]:

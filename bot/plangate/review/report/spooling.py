@@ -68,9 +68,6 @@ def spooled(review: RootReview, file: IO[bytes]) -> RootReview:
             action=change.action,
             digest="",
             replace_paths=change.replace_paths,
-            previous_address=change.previous_address,
-            importing=change.importing,
-            recreated=change.recreated,
             file=file,
             start=write(change),
         )
